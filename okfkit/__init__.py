@@ -1,0 +1,1 @@
+"""Make an Obsidian vault an AI agent's long-term memory."""

@@ -1,0 +1,25 @@
+"""The program's entry point."""
+
+import gc
+import io
+import sys
+
+
+def main() -> int:
+    # Notes are UTF-8 whatever the locale says, and so is what we exchange with scripts and agents.
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    # Start-up and parsing allocate much and free little, so the default pace of collection only costs time.
+    gc.set_threshold(50_000)
+    if sys.argv[1:] == ["hook"]:  # runs before every prompt, where importing click would double the wait
+        from okfkit.agents.hook import main as hook
+
+        return hook(None)
+    from okfkit.cli.main import run
+
+    return run(sys.argv[1:])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,120 @@
+"""SQLite files of two kinds: caches, which are rebuilt at will, and state, which is migrated and never deleted."""
+
+import contextlib
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+
+from okfkit.base.errors import OkfError
+from okfkit.base.folders import make_private_folder
+
+PATIENT = 120.0  # seconds to wait for another writer; the prompt path passes 0
+_PARTS = ("", "-wal", "-shm")
+
+
+def _primary_code(error: BaseException) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def is_damage(error: BaseException) -> bool:
+    return _primary_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def is_busy(error: BaseException) -> bool:
+    return _primary_code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
+
+
+@contextlib.contextmanager
+def transaction(db: sqlite3.Connection, *, write: bool = True) -> Iterator[None]:
+    """All or nothing; without `write`, a steady view for several reads. Inside another transaction it joins that one."""
+    if db.in_transaction:
+        yield
+        return
+    db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+    with db:
+        yield
+
+
+def _version(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _use_wal(db: sqlite3.Connection, wait: float) -> None:
+    # Changing the journal mode does not honour the busy timeout when two processes create the file together.
+    deadline = time.monotonic() + wait
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if not is_busy(error) or time.monotonic() >= deadline:
+                raise
+            time.sleep(0.005)
+
+
+def _open(path: str, steps: Sequence[str], wait: float, synchronous: str) -> sqlite3.Connection:
+    make_private_folder(os.path.dirname(path))
+    if not os.path.exists(path):  # closing a second handle on an open database would drop this process's locks
+        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+    db = sqlite3.connect(path, timeout=wait, isolation_level=None, check_same_thread=False)
+    try:
+        db.execute(f"PRAGMA synchronous = {synchronous}")
+        if _version(db) < len(steps):
+            _use_wal(db, wait)
+            with transaction(db):
+                for step in steps[_version(db) :]:
+                    for statement in step.split(";\n"):
+                        db.execute(statement)
+                db.execute(f"PRAGMA user_version = {len(steps)}")
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def discard(path: str) -> None:
+    """Delete a cache."""
+    for part in _PARTS:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(path + part)
+
+
+def set_aside(path: str) -> None:
+    """Move damaged state out of the way, keeping it for `sqlite3 .recover`."""
+    kept = f"{path}.damaged-{time.time_ns()}"
+    for part in _PARTS:
+        with contextlib.suppress(FileNotFoundError):
+            os.replace(path + part, kept + part)
+
+
+def open_cache(path: str, schema: str, *, wait: float = PATIENT) -> sqlite3.Connection:
+    """Open or create a cache. Its format version is part of its name, so two releases never share one.
+
+    Each statement of `schema` ends with a semicolon at the end of a line.
+    """
+    try:
+        return _open(path, [schema], wait, "NORMAL")
+    except sqlite3.DatabaseError as error:
+        if not is_damage(error):
+            raise
+    discard(path)
+    return _open(path, [schema], wait, "NORMAL")
+
+
+def open_state(
+    path: str, migrations: Sequence[str], *, wait: float = PATIENT, durable: bool = True
+) -> sqlite3.Connection:
+    """Open or create state. Its format version is the number of `migrations` applied, so only ever append to them."""
+    synchronous = "FULL" if durable else "NORMAL"
+    try:
+        db = _open(path, migrations, wait, synchronous)
+    except sqlite3.DatabaseError as error:
+        if not is_damage(error):
+            raise
+        set_aside(path)
+        db = _open(path, migrations, wait, synchronous)
+    if _version(db) > len(migrations):
+        db.close()
+        raise OkfError(f"{path} was written by a newer okfkit.", "Upgrade okfkit.")
+    return db

@@ -1,0 +1,44 @@
+"""Writing a file so that readers see all of it or none."""
+
+import contextlib
+import os
+
+TEMPORARY_SUFFIX = ".okfkit-tmp"
+
+
+def write_beside(path: str | os.PathLike[str], content: bytes, *, durable: bool = True) -> str:
+    """Put `content` in a new hidden file next to `path`, with the permissions of `path`, and return its name."""
+    folder = os.path.dirname(os.path.abspath(path))
+    os.makedirs(folder, exist_ok=True)
+    temporary = os.path.join(folder, f".{os.urandom(8).hex()}{TEMPORARY_SUFFIX}")
+    try:
+        with open(temporary, "xb") as file:
+            with contextlib.suppress(FileNotFoundError):
+                os.chmod(temporary, os.stat(path).st_mode)
+            file.write(content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+        raise
+    return temporary
+
+
+def write_atomically(path: str | os.PathLike[str], content: bytes, *, durable: bool = True) -> None:
+    """Replace `path`. Files that can be rebuilt need not be `durable` against a power cut."""
+    temporary = write_beside(path, content, durable=durable)
+    try:
+        os.replace(temporary, path)
+    except BaseException:
+        os.unlink(temporary)
+        raise
+
+
+def read_if_present(path: str | os.PathLike[str]) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except (FileNotFoundError, NotADirectoryError):
+        return None

@@ -1,0 +1,49 @@
+"""Messages in the user's language."""
+
+import functools
+import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from gettext import NullTranslations
+
+_chosen = "auto"
+
+
+def use_language(language: str) -> None:
+    """Speak `en` or `zh` from now on, or with `auto` follow the locale."""
+    global _chosen
+    _chosen = language
+
+
+def language() -> str:
+    if _chosen != "auto":
+        return _chosen
+    locale = next(filter(None, map(os.environ.get, ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"))), "")
+    return "zh" if locale.startswith("zh") else "en"
+
+
+@functools.cache
+def _catalogue(language: str) -> "NullTranslations":
+    import gettext
+
+    folder = os.path.join(os.path.dirname(os.path.dirname(__file__)), "locale")
+    return gettext.translation("okfkit", folder, [language], fallback=True)
+
+
+def _(message: str) -> str:
+    """Translate `message`. Fill its `{named}` fields afterwards, with `format`."""
+    spoken = language()
+    return message if spoken == "en" else _catalogue(spoken).gettext(message)
+
+
+def ngettext(singular: str, plural: str, count: int) -> str:
+    """Translate the form that suits `count`."""
+    if language() == "en":
+        return singular if count == 1 else plural
+    return _catalogue(language()).ngettext(singular, plural, count)
+
+
+def N_(message: str) -> str:
+    """Mark a constant for the catalogue; translate it with `_` where it is shown."""
+    return message

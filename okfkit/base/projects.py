@@ -1,0 +1,80 @@
+"""Which project a directory belongs to. This runs on every prompt, so it reads git's files and never runs git."""
+
+import os
+import re
+from typing import NamedTuple
+
+from okfkit.base.files import read_if_present
+
+
+class Project(NamedTuple):
+    name: str = ""  # what a new topic records; empty outside a repository, where new topics are global
+    ids: frozenset[str] = frozenset()  # all it answers to, normalised
+
+    def sees(self, project: str) -> bool:
+        """Whether a topic with this `project` key is global or ours."""
+        return not project or normalise_project(project) in self.ids
+
+
+def normalise_project(text: str) -> str:
+    """One spelling for a project: a remote loses its scheme, credentials, port, `.git` and capitals."""
+    text = text.strip().casefold()
+    if not text.startswith(("git:", "directory:")) or "://" in text:
+        if "://" in text:
+            host, _, path = text.partition("://")[2].rpartition("@")[2].partition("/")
+            text = f"{host.partition(':')[0]}/{path}"
+        elif ":" in text:
+            text = text.rpartition("@")[2].replace(":", "/", 1)
+        text = text.replace("\\", "/").rstrip("/").removesuffix(".git").replace("//", "/")
+    return text
+
+
+def _text(path: str) -> str:
+    return os.fsdecode(read_if_present(path) or b"").strip()
+
+
+def find_git_folder(directory: str) -> str | None:
+    """The git folder that the checkout around `directory` shares with its other worktrees."""
+    while not os.path.exists(folder := os.path.join(directory, ".git")):
+        if (parent := os.path.dirname(directory)) == directory:
+            return None
+        directory = parent
+    if os.path.isfile(folder):
+        pointer = _text(folder).partition("\n")[0].strip()
+        if not pointer.startswith("gitdir:"):
+            return None
+        folder = os.path.join(directory, pointer.removeprefix("gitdir:").strip())
+    return os.path.realpath(os.path.join(folder, _text(os.path.join(folder, "commondir"))))
+
+
+def _remotes(git_folder: str) -> list[str]:
+    """Normalised addresses, `origin` first."""
+    found, section = [], ""
+    for line in _text(os.path.join(git_folder, "config")).splitlines():
+        key, _, value = (part.strip() for part in line.partition("="))
+        if key.startswith("["):
+            section = key
+        elif section.startswith("[remote ") and key.lower() == "url":
+            found.append((section != '[remote "origin"]', normalise_project(value.strip('"'))))
+    return [address for _, address in sorted(found) if address]
+
+
+def _path_hash(path: str) -> str:
+    import hashlib
+
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+
+
+def project_at(directory: str | os.PathLike[str]) -> Project:
+    """The path hashes are dsh-ltm's, so that memories imported from it are recalled in the same checkout."""
+    directory = os.path.realpath(directory)
+    git_folder = find_git_folder(directory)
+    if git_folder is None:
+        name = os.fsencode(os.path.basename(directory) or "workspace")
+        quoted = re.sub(rb"[^\w.~!*'()-]", lambda byte: b"%%%02x" % byte[0][0], name).decode()
+        return Project("", frozenset({f"directory:{quoted.casefold()}:{_path_hash(directory)}"}))
+    remotes, hashed = _remotes(git_folder), f"git:{_path_hash(git_folder)}"
+    short = [address.rpartition("/")[2] for address in remotes]
+    if not remotes:
+        short = [os.path.basename(git_folder.removesuffix(os.sep + ".git")).casefold()]
+    return Project(remotes[0] if remotes else hashed, frozenset({*remotes, *short, hashed}))

@@ -1,0 +1,76 @@
+"""What a setting is, and how a value is checked against it."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, TypeVar, cast
+
+T = TypeVar("T")
+
+# shared: may also stand in the vault's own file, which travels through git. The user's value wins.
+# added:  a list that only narrows what leaves the machine, so every layer adds to it.
+# user:   the user's alone, for all vaults.
+# vault:  the user's alone, and set for one vault at a time, since it widens what leaves that vault.
+Layer = Literal["shared", "added", "user", "vault"]
+
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", tuple: "a list of text"}
+
+
+class Setting(NamedTuple):
+    default: Any  # its type is the setting's type; a list is a tuple of strings
+    meaning: str
+    layer: Layer
+    choices: tuple[str, ...]
+    bounds: tuple[float, float] | None
+    folder: bool  # names a folder inside the vault
+
+    @property
+    def expected(self) -> str:
+        if self.choices:
+            return "one of " + ", ".join(self.choices)
+        if self.folder:
+            return "a folder inside the vault"
+        kind = _KINDS[type(self.default)]
+        return f"{kind} from {self.bounds[0]:,} to {self.bounds[1]:,}" if self.bounds else kind
+
+    def accept(self, value: object) -> Any:
+        """The value in this setting's type, or None if it is not a legal one."""
+        kind = type(self.default)
+        if kind is tuple:
+            items = [value] if isinstance(value, str) else value
+            legal = isinstance(items, list | tuple) and all(isinstance(item, str) for item in items)
+            return tuple(cast(list[str], items)) if legal else None
+        if type(value) is not kind and not (kind is float and type(value) is int):
+            return None
+        if self.choices and value not in self.choices:
+            return None
+        if self.bounds and not self.bounds[0] <= cast(float, value) <= self.bounds[1]:
+            return None
+        if self.folder:
+            value = cast(str, value).replace("\\", "/").rstrip("/")
+            if any(not part or part.startswith(".") or ":" in part or "\0" in part for part in value.split("/")):
+                return None
+        return kind(value)
+
+
+def setting(
+    default: T,
+    meaning: str,
+    *,
+    layer: Layer = "shared",
+    choices: tuple[str, ...] = (),
+    bounds: tuple[float, float] | None = None,
+    folder: bool = False,
+) -> T:
+    """Declare a setting in a section. On an instance of the section, the attribute is the value."""
+    return cast(T, Setting(default, meaning, layer, choices, bounds, folder))
+
+
+class Section:
+    """The settings that share a prefix, with their values."""
+
+    def __init__(self, prefix: str, values: Mapping[str, Any]) -> None:
+        for name, definition in self.definitions().items():
+            setattr(self, name, values.get(prefix + name, definition.default))
+
+    @classmethod
+    def definitions(cls) -> dict[str, Setting]:
+        return {name: value for name, value in vars(cls).items() if isinstance(value, Setting)}

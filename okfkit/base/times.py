@@ -1,0 +1,23 @@
+"""Instants as OKF writes them. In code an instant is seconds since the epoch."""
+
+from datetime import UTC, datetime
+
+DAY = 86400
+
+
+def parse_time(text: str) -> datetime | None:
+    """An ISO 8601 date or time, with its offset if it has one."""
+    try:
+        return datetime.fromisoformat(text) if text[4:5] == "-" and text[7:8] == "-" else None
+    except ValueError:
+        return None
+
+
+def parse_instant(text: str) -> float | None:
+    """Without an offset, as in a bare date, UTC is assumed, so that every device reads the same instant."""
+    moment = parse_time(text)
+    return None if moment is None else moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def format_instant(instant: float) -> str:
+    return datetime.fromtimestamp(instant, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,1 @@
+"""Finding the topic that a prompt needs, without a model."""

@@ -1,0 +1,44 @@
+"""The names of conflicted copies. A conflict is open exactly while its copy exists."""
+
+import posixpath
+import re
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+MARK = " (Conflicted copy "
+MAX_NAME_BYTES = 255
+_COPY = r"(?s)(?P<stem>.*) \(Conflicted copy (?P<device>[^/]*) (?P<time>\d{12})\)(?: \d+)?(?P<extension>\.[^./]*)?"
+
+
+class Copy(NamedTuple):
+    original: str  # the path it is a copy of; cut short if the copy's name had to be
+    device: str
+    time: str  # YYYYMMDDHHMM, by that device's clock
+
+
+def parse_copy(path: str) -> Copy | None:
+    found = re.fullmatch(_COPY, path) if MARK in path else None
+    return Copy(found["stem"] + (found["extension"] or ""), found["device"], found["time"]) if found else None
+
+
+def original_of(path: str) -> str | None:
+    """The path that `path` is a conflicted copy of, if it is one."""
+    copy = parse_copy(path)
+    return copy.original if copy else None
+
+
+def copy_path(path: str, device: str, instant: float, taken: Callable[[str], bool]) -> str:
+    """A free name beside `path` for its conflicted copy, in the form that Obsidian Sync uses."""
+    folder, name = posixpath.split(original_of(path) or path)
+    stem, extension = posixpath.splitext(name)
+    device = re.sub(r"[^\w.-]+", "-", device)[:32].strip("-") or "device"
+    mark = f"{MARK}{device} {time.strftime('%Y%m%d%H%M', time.localtime(instant))})"
+    number = 1
+    while True:
+        ending = f"{mark}{f' {number}' if number > 1 else ''}{extension}"
+        room = MAX_NAME_BYTES - len(ending.encode(errors="surrogateescape"))
+        start = stem.encode(errors="surrogateescape")[:room].decode(errors="ignore")
+        if not taken(candidate := posixpath.join(folder, start + ending)):
+            return candidate
+        number += 1

@@ -1,0 +1,117 @@
+"""A parsed note. Lines and columns count from 1, in the whole file."""
+
+from typing import Any, Literal, NamedTuple
+
+from okfkit.vault.root import nfc
+
+Block = Literal["absent", "present", "broken", "stacked"]  # of two stacked blocks, the first is read
+Via = Literal["link", "embed", "depends", "property"]
+Style = Literal["wiki", "markdown", "path"]  # `path` is a bare value, as in `depends: [topics/a.md]`
+Key = tuple[str | int, ...]  # the way to a value in the frontmatter, such as ("sources", 0, "id")
+
+RESERVED = ("index.md", "log.md")
+
+
+class Link(NamedTuple):
+    target: str  # decoded, without subpath or label; empty for a link within the note
+    subpath: str  # what follows the first `#`
+    style: Style
+    via: Via
+    line: int
+    column: int  # where the target starts
+    written: str  # the target as it stands there, so that an edit can replace exactly that
+    key: Key = ()  # in frontmatter, the value that holds it
+
+
+class Heading(NamedTuple):
+    level: int
+    text: str
+    line: int
+    end: int  # the line after it; an underlined heading takes two or more
+    nested: bool  # inside a quote or list, so not the start of a section
+
+
+class Problem(NamedTuple):
+    """Something that kept the note, or its frontmatter, from being read."""
+
+    kind: Literal["unreadable", "not-utf8", "too-large", "frontmatter-broken", "frontmatter-limit"]
+    line: int
+    column: int
+    message: str
+    hint: str
+
+
+class Note(NamedTuple):
+    path: str  # from the vault root, with `/`, in NFC
+    revision: str  # a hash of the file's bytes
+    block: Block
+    meta: dict[str, Any]  # YAML 1.2 values, so dates are strings; empty if the block is broken
+    positions: dict[Key, tuple[int, int]]  # line and column of each key and list item
+    spellings: dict[Key, str]  # numbers and booleans as their author wrote them
+    body: str  # all after the block, with LF line ends
+    body_line: int
+    links: tuple[Link, ...] = ()
+    headings: tuple[Heading, ...] = ()
+    code: tuple[tuple[int, int], ...] = ()  # first line of each code block, and the line after it
+    problem: Problem | None = None
+
+    @property
+    def id(self) -> str:
+        return self.path[:-3]
+
+    @property
+    def name(self) -> str:
+        return self.id.rpartition("/")[2]
+
+    @property
+    def reserved(self) -> bool:
+        return self.path.rpartition("/")[2] in RESERVED
+
+    @property
+    def type(self) -> str:
+        value = self.meta.get("type")
+        return value.strip() if isinstance(value, str) else ""
+
+    def value(self, *key: str | int) -> Any:
+        """The value at `key`, or None."""
+        value: Any = self.meta
+        for part in key:
+            if isinstance(value, dict):
+                value = value.get(part)
+            elif isinstance(value, list) and isinstance(part, int) and part < len(value):
+                value = value[part]
+            else:
+                return None
+        return value
+
+    def text(self, *key: str | int) -> str:
+        """The scalar at `key` as its author spelled it, whatever its YAML type; else empty."""
+        value = self.value(*key)
+        return value if isinstance(value, str) else self.spellings.get(key, "")
+
+    def items(self, *key: str | int) -> list[Key]:
+        """The keys of the list items at `key`. A lone value counts as a list of one."""
+        value = self.value(*key)
+        if isinstance(value, list):
+            return [(*key, index) for index in range(len(value))]
+        return [] if value in (None, "") else [key]
+
+    def texts(self, *key: str | int) -> tuple[str, ...]:
+        return tuple(text for item in self.items(*key) if (text := self.text(*item)).strip())
+
+    def position(self, *key: str | int) -> tuple[int, int]:
+        """Line and column of `key`, or of the nearest value around it."""
+        while key and key not in self.positions:
+            key = key[:-1]
+        return self.positions.get(key, (1, 1))
+
+
+def path_of(note_id: str) -> str:
+    return nfc(note_id) + ".md"
+
+
+def revision_of(content: bytes) -> str:
+    """The start of git's own name for this content, so that a note can be compared with a commit without git."""
+    import hashlib
+
+    return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()[:16]

@@ -1,0 +1,95 @@
+"""A vault: a folder of Markdown and its settings."""
+
+import os
+import unicodedata
+from typing import NamedTuple
+
+from okfkit.base.errors import OkfError
+from okfkit.base.folders import vault_folder
+from okfkit.base.language import _, use_language
+from okfkit.base.settings.layers import SHARED_FILE, device_name, load_settings
+from okfkit.base.settings.table import Settings
+
+
+def nfc(text: str) -> str:
+    return text if text.isascii() else unicodedata.normalize("NFC", text)
+
+
+class Vault(NamedTuple):
+    root: str  # absolute, with symbolic links resolved
+    settings: Settings
+    initialised: bool  # set up by `init`; any other folder is only read
+
+    @property
+    def device(self) -> str:
+        return device_name(self.settings)
+
+    def cache_file(self, name: str) -> str:
+        return os.path.join(vault_folder("cache", self.root), name)
+
+    def state_file(self, name: str) -> str:
+        return os.path.join(vault_folder("state", self.root), name)
+
+    def file(self, path: str) -> str:
+        """Where a vault path is, or would be, on disk. Paths are in NFC, but a name on disk may be decomposed."""
+        file = self.root
+        for part in path.split("/"):
+            if not part.isascii() and not os.path.lexists(os.path.join(file, part)) and os.path.isdir(file):
+                part = next((name for name in sorted(os.listdir(file)) if nfc(name) == part), part)
+            file = os.path.join(file, part)
+            leaves = part in ("", "..") or (os.name == "nt" and ("\\" in part or ":" in part))
+            if leaves or "\0" in part or os.path.islink(file):
+                raise OkfError(
+                    _("{path} leads out of the vault or through a symbolic link.").format(path=path),
+                    _("Name a real file inside the vault."),
+                )
+        return file
+
+
+def is_initialised(folder: str) -> bool:
+    return os.path.isfile(os.path.join(folder, SHARED_FILE))
+
+
+def open_vault(folder: str | os.PathLike[str]) -> Vault:
+    """Open any folder of Markdown. Open it again to see changed settings."""
+    root = os.path.realpath(os.path.expanduser(folder))
+    if not os.path.isdir(root):
+        raise OkfError(
+            _("There is no folder {folder}.").format(folder=os.fspath(folder)),
+            _("Check the path, or create a vault there with `okfkit init`."),
+        )
+    settings = load_settings(root)
+    use_language(settings.language)
+    return Vault(root, settings, is_initialised(root))
+
+
+def enclosing_vault(directory: str) -> str | None:
+    """The nearest of `directory` and its parents that okfkit has set up or, failing that, that Obsidian has."""
+    folders = [os.path.realpath(directory)]
+    while (parent := os.path.dirname(folders[-1])) != folders[-1]:
+        folders.append(parent)
+    obsidian = (folder for folder in folders if os.path.isdir(os.path.join(folder, ".obsidian")))
+    return next(filter(is_initialised, folders), None) or next(obsidian, None)
+
+
+def locate_vault(named: str | None = None, *, near: str | None = None) -> str | None:
+    """The folder named, else `OKFKIT_VAULT`, else the vault around `near`, else the user's default.
+
+    Agent adapters leave `near` out: a checkout that an agent works in must not choose the agent's memory.
+    """
+    return (
+        named
+        or os.environ.get("OKFKIT_VAULT")
+        or (near and enclosing_vault(near))
+        or load_settings().default_vault
+        or None
+    )
+
+
+def find_vault(named: str | None = None, *, near: str | None = None) -> Vault:
+    """Open the vault that `locate_vault` finds."""
+    if (folder := locate_vault(named, near=near)) is None:
+        raise OkfError(
+            _("No vault found."), _("Set one up with `okfkit init DIR`, or name one with `okfkit --vault DIR`.")
+        )
+    return open_vault(folder)

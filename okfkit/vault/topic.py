@@ -1,0 +1,149 @@
+"""A note read as a topic."""
+
+from typing import NamedTuple
+
+from okfkit.base.settings.table import Settings
+from okfkit.base.times import DAY, parse_instant
+from okfkit.vault.conflicts import original_of
+from okfkit.vault.note import Heading, Note
+
+TOPIC = "Topic"
+CONCLUSION = ("Conclusion", "结论", "結論")
+RECOMMENDATIONS = ("Recommendations", "建议", "建議")
+STATUSES = ("draft", "stable", "deprecated")
+
+
+class Section(NamedTuple):
+    heading: Heading
+    end: int  # the line after its last
+
+
+class Topic(NamedTuple):
+    id: str
+    revision: str
+    title: str
+    description: str
+    conclusion: str  # that section or, in a note without one, the body up to any recommendations
+    recommendations: str
+    tags: tuple[str, ...]
+    aliases: tuple[str, ...]
+    triggers: tuple[str, ...]
+    depends: tuple[str, ...]  # as written; the cache resolves them
+    open_questions: tuple[str, ...]
+    impact: tuple[str, ...]
+    status: str  # one of STATUSES; an unknown one counts as a draft
+    superseded_by: str  # as written
+    project: str  # empty if global
+    pinned: bool
+    generated_at: float | None
+    confirmed_at: float | None  # the latest `verified` or `confirmed`, if not older than the content
+    stale_after: float | None  # an unreadable one is 0, so never fresh
+    by_model: bool  # the conclusion is still as a model wrote it
+    confirmed_by_person: bool  # at any time
+
+    @property
+    def human(self) -> bool:
+        """A person wrote, changed or confirmed the conclusion, so no model may rewrite it unasked."""
+        return not self.by_model or self.confirmed_by_person
+
+
+def is_recallable(path: str, note_type: str, settings: Settings) -> bool:
+    """Whether a model may see this note at all."""
+    types = settings.recall.types
+    wanted = "*" in types or note_type.casefold() in map(str.casefold, types)
+    return wanted and original_of(path) is None
+
+
+def find_section(note: Note, names: tuple[str, ...]) -> Section | None:
+    """The first section with one of these names. It runs to the next heading of its level or above."""
+    wanted = {name.casefold() for name in names}
+    known = {name.casefold() for name in CONCLUSION + RECOMMENDATIONS}
+    headings = [(heading, heading.text.strip(" *_:：").casefold()) for heading in note.headings if not heading.nested]
+    for index, (heading, name) in enumerate(headings):
+        if name in wanted:
+            ends = (
+                later.line for later, name in headings[index + 1 :] if later.level <= heading.level or name in known
+            )
+            return Section(heading, next(ends, note.body_line + note.body.count("\n") + 1))
+    return None
+
+
+def _lines(note: Note, first: int, end: int) -> str:
+    return "\n".join(note.body.split("\n")[first - note.body_line : end - note.body_line]).strip("\n").rstrip()
+
+
+def digest_of(conclusion: str) -> str:
+    """The `x-digest` of a conclusion. Spacing does not count, so a formatter does not make text a person's."""
+    import hashlib
+
+    return hashlib.sha256(" ".join(conclusion.split()).encode()).hexdigest()[:8]
+
+
+def _tags(note: Note) -> tuple[str, ...]:
+    tags = note.texts("tags")
+    if isinstance(note.meta.get("tags"), str):
+        tags = tuple(note.text("tags").strip("[]").replace("，", ",").split(","))
+    return tuple(dict.fromkeys(filter(None, (tag.strip().lstrip("#") for tag in tags))))
+
+
+def _project(note: Note) -> str:
+    """Anything written there scopes the topic: reading an odd value as global would show it everywhere."""
+    value = note.meta.get("project")
+    return next(iter(note.texts("project")), str(value) if value and not isinstance(value, str) else "").strip()
+
+
+def read_topic(note: Note) -> Topic:
+    concluded, recommended = find_section(note, CONCLUSION), find_section(note, RECOMMENDATIONS)
+    if concluded:
+        conclusion = _lines(note, concluded.heading.end, concluded.end)
+    else:
+        conclusion = _lines(note, note.body_line, recommended.heading.line) if recommended else note.body.strip()
+    generated_at = parse_instant(note.text("generated", "at") or note.text("timestamp"))
+    checks = [(note.text(*key, "by"), parse_instant(note.text(*key, "at"))) for key in note.items("verified")]
+    confirmed = note.text("confirmed")
+    times = [at for _, at in checks if at is not None and at >= (generated_at or 0)]
+    # A bare date stands for the whole of that day.
+    if (at := parse_instant(confirmed)) is not None and at + DAY > (generated_at or 0):
+        times.append(at)
+    status = next(iter(note.texts("status")), "stable").strip().casefold()
+    digest = note.text("generated", "x-digest")
+    return Topic(
+        id=note.id,
+        revision=note.revision,
+        title=note.text("title") if note.text("title").strip() else note.name,
+        description=note.text("description"),
+        conclusion=conclusion,
+        recommendations=_lines(note, recommended.heading.end, recommended.end) if recommended else "",
+        tags=_tags(note),
+        aliases=note.texts("aliases"),
+        triggers=note.texts("triggers"),
+        depends=note.texts("depends"),
+        open_questions=note.texts("open_questions"),
+        impact=note.texts("impact"),
+        status=status if status in STATUSES else "draft",
+        superseded_by=note.text("superseded_by"),
+        project=_project(note),
+        pinned=note.text("pinned").casefold() in ("true", "yes", "on"),
+        generated_at=generated_at,
+        confirmed_at=max(times, default=None),
+        stale_after=(parse_instant(note.text("stale_after")) or 0.0) if note.meta.get("stale_after") else None,
+        by_model=bool(digest) and digest == digest_of(conclusion),
+        confirmed_by_person=confirmed.casefold() not in ("", "false")
+        or any(by.startswith("human:") for by, _ in checks),
+    )
+
+
+def written_at(topic: Topic, changed_at: float) -> float:
+    """When the content was last written, given when its file last changed (see `vault.ages`).
+
+    While the text is a model's, its own stamp is exact. A person's edit stamps nothing, so then the file's age counts.
+    """
+    return topic.generated_at if topic.by_model and topic.generated_at is not None else changed_at
+
+
+def stale_from(topic: Topic, changed_at: float, settings: Settings) -> float:
+    """The instant from which the topic is stale; infinity for never."""
+    if topic.stale_after is not None:
+        return topic.stale_after
+    days = settings.notes.stale_days
+    return max(written_at(topic, changed_at), topic.confirmed_at or 0) + days * DAY if days else float("inf")

@@ -1,0 +1,1 @@
+"""Carrying a vault between devices through git without losing a word."""

@@ -1,0 +1,42 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from okfkit.base.language import use_language
+from tests.support.vaults import make_vault
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """Every test gets an empty home folder, a git identity and none of the developer's own settings or keys."""
+    home = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if name.startswith(("OKFKIT_", "GIT_", "GH_", "GITHUB_", "DSH_", "XDG_", "LC_", "CLAUDE_")) or name.endswith(
+            "_KEY"
+        ):
+            monkeypatch.delenv(name)
+    (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n")
+    environment = {
+        "HOME": home,
+        "USERPROFILE": home,
+        "OKFKIT_HOME": home / "okfkit",
+        "OKFKIT_DEVICE": "laptop",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "LANG": "C.UTF-8",
+        "LANGUAGE": "en",
+    }
+    for name, value in environment.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.chdir(home)
+    use_language("auto")
+    return home
+
+
+@pytest.fixture
+def vault(tmp_path):
+    """An empty vault with a git repository."""
+    return make_vault(tmp_path / "vault")

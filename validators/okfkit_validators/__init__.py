@@ -1,0 +1,1 @@
+"""The rules of OKF and Obsidian, a small function each."""
