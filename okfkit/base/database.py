@@ -21,13 +21,20 @@ def is_damage(error: BaseException) -> bool:
     return _primary_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
+def damage(message: str) -> sqlite3.DatabaseError:
+    """The error for damage that SQLite itself cannot see, such as inside a blob."""
+    error = sqlite3.DatabaseError(message)
+    error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+    return error
+
+
 def is_busy(error: BaseException) -> bool:
     return _primary_code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
 
 
 @contextlib.contextmanager
 def transaction(db: sqlite3.Connection, *, write: bool = True) -> Iterator[None]:
-    """All or nothing; without `write`, a steady view for several reads. Inside another transaction it joins that one."""
+    """All or nothing; without `write`, a steady view for several reads. Inside a transaction it joins that one."""
     if db.in_transaction:
         yield
         return

@@ -1,5 +1,6 @@
 """A parsed note. Lines and columns count from 1, in the whole file."""
 
+import marshal
 from typing import Any, Literal, NamedTuple
 
 from okfkit.vault.root import nfc
@@ -115,3 +116,16 @@ def revision_of(content: bytes) -> str:
     import hashlib
 
     return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()[:16]
+
+
+def pack_note(note: Note) -> bytes:
+    """The note as the cache keeps it. Of the standard formats, marshal is the fastest to load and import."""
+    links, headings = tuple(map(tuple, note.links)), tuple(map(tuple, note.headings))
+    plain: Any = (*note[:8], links, headings, note.code, note.problem and tuple(note.problem))
+    return marshal.dumps(plain, 4)
+
+
+def unpack_note(packed: bytes) -> Note:
+    *plain, links, headings, code, problem = marshal.loads(packed)
+    records = tuple(map(Link._make, links)), tuple(map(Heading._make, headings))
+    return Note._make((*plain, *records, code, problem and Problem._make(problem)))

@@ -15,6 +15,11 @@ def nfc(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
+def vault_name(name: str) -> str:
+    """A name from the file system as it stands in a vault path: UTF-8 whatever the locale, and in NFC."""
+    return nfc(os.fsencode(name).decode(errors="replace"))
+
+
 class Vault(NamedTuple):
     root: str  # absolute, with symbolic links resolved
     settings: Settings
@@ -35,7 +40,7 @@ class Vault(NamedTuple):
         file = self.root
         for part in path.split("/"):
             if not part.isascii() and not os.path.lexists(os.path.join(file, part)) and os.path.isdir(file):
-                part = next((name for name in sorted(os.listdir(file)) if nfc(name) == part), part)
+                part = next((name for name in sorted(os.listdir(file)) if vault_name(name) == part), part)
             file = os.path.join(file, part)
             leaves = part in ("", "..") or (os.name == "nt" and ("\\" in part or ":" in part))
             if leaves or "\0" in part or os.path.islink(file):

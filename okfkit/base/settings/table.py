@@ -19,6 +19,9 @@ class Settings(Section):
     default_vault: str = setting("", "The vault to use when no other is named or nearby.", layer="user")
     device: str = setting("", "This machine's name in commits and conflicted copies; else its host name.", layer="user")
     language: str = setting("auto", "The language of messages.", layer="user", choices=("auto", "en", "zh"))
+    secrets_file: str = setting(
+        "", "A file of your own secrets, one on each line, to keep out of commits and model calls.", layer="user"
+    )
 
     notes: Notes
     validate: Validate

@@ -1,0 +1,51 @@
+"""From what a person or a model calls a note to its path."""
+
+import os
+from collections.abc import Callable
+
+from okfkit.base.errors import OkfError, nearest
+from okfkit.base.language import _
+from okfkit.vault.cache import Cache
+from okfkit.vault.resolve import name_key
+from okfkit.vault.root import nfc
+
+
+def vault_path(cache: Cache, file: str) -> str | None:
+    """The vault path of a file or folder named as in a shell, if it is inside the vault. The root's is empty."""
+    real, root = os.path.realpath(os.path.expanduser(file)), cache.vault.root
+    inside = real == root or real.startswith(os.path.join(root, ""))
+    return nfc(real[len(root) :].replace(os.sep, "/").strip("/")) if inside else None
+
+
+def matching_notes(cache: Cache, name: str, visible: Callable[[str], bool] = bool) -> list[str]:
+    """The notes that `name` means by the first reading that fits: id or path, file on disk, file name, title."""
+    name = nfc(name.strip()).removeprefix("[[").removesuffix("]]")
+    path = name.replace("\\", "/").removeprefix("./").removesuffix(".md") + ".md"
+    ending = f"/{path.casefold()}"
+    readings: tuple[Callable[[], list[str]], ...] = (
+        lambda: [path],
+        lambda: [vault_path(cache, name) or ""] if os.path.isfile(name) else [],
+        lambda: sorted(found for found, _ in cache.named(name_key(path)) if f"/{found.casefold()}".endswith(ending)),
+        lambda: cache.titled(name),
+    )
+    for reading in readings:
+        if found := [path for path in reading() if cache.entry(path) and visible(path)]:
+            return found
+    return []
+
+
+def find_note(cache: Cache, name: str, visible: Callable[[str], bool] = bool) -> str:
+    """The path of the one note that `name` means. Notes that are not `visible` are neither found nor suggested."""
+    found = matching_notes(cache, name, visible)
+    if len(found) == 1:
+        return found[0]
+    if found:
+        ids = ", ".join(path[:-3] for path in found[:8])
+        raise OkfError(_("{name} could be any of: {ids}.").format(name=name, ids=ids), _("Give the whole id."))
+    names = {name_key(path): path for path in cache.paths()}
+    hint = _("`okfkit list` shows the topics, and `okfkit search` finds one by its words.")
+    while guess := nearest(name_key(name), names):
+        if visible(path := names.pop(guess)):
+            hint = _("Did you mean {id}?").format(id=path[:-3])
+            break
+    raise OkfError(_("There is no note {name}.").format(name=name), hint)

@@ -1,0 +1,87 @@
+"""From a file's bytes to a `Note`. A bad note is never an exception: it is a note with a `problem`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from okfkit.vault import limits
+from okfkit.vault.frontmatter import Frontmatter, read_frontmatter
+from okfkit.vault.markdown import inline_links, is_url, make_link, read_outline
+from okfkit.vault.note import Key, Link, Note, Problem, revision_of
+
+_NAME_A_NOTE = {("depends",), ("superseded_by",)}
+_NAME_A_FILE = {("computation",), ("executor", "resource"), ("attester", "resource")}
+_MAY_NAME_A_NOTE = {("resource",), ("sources", "resource")}  # or be an address, or free text
+
+
+def _strings(value: Any, key: Key) -> Iterator[tuple[Key, str]]:
+    if isinstance(value, str):
+        yield key, value
+    elif isinstance(value, dict | list):
+        for part, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _strings(item, (*key, part))
+
+
+def _property_link(key: Key, value: str) -> Link | None:
+    """Like Obsidian, take a value for a link only if it is nothing else."""
+    if value.startswith(("[", "![")) and value.endswith(("]]", ")")):
+        found = inline_links(value)
+        return found[0][1] if len(found) == 1 else None
+    names = tuple(part for part in key if isinstance(part, str))
+    wanted = names in _NAME_A_NOTE or names in _NAME_A_FILE or (names in _MAY_NAME_A_NOTE and value.endswith(".md"))
+    return make_link(value, value, "path") if wanted and value and not is_url(value) else None
+
+
+def _property_links(front: Frontmatter, text: str) -> Iterator[Link]:
+    lines: list[str] = []
+    for key, value in _strings(front.meta, ()):
+        if link := _property_link(key, value.strip()):
+            lines = lines or text[: front.span.end if front.span else 0].split("\n")
+            line, column = front.positions[key]
+            found = lines[line - 1].find(link.written, column - 1) if line <= len(lines) else -1
+            via = "depends" if key[0] == "depends" else "property"
+            yield link._replace(via=via, line=line, column=found + 1 if found >= 0 else column, key=key)  # type: ignore[arg-type]
+
+
+def unread_note(path: str, revision: str, problem: Problem) -> Note:
+    return Note(path, revision, "broken", {}, {}, {}, "", 1, problem=problem)
+
+
+def _too_large(path: str, revision: str, limit: str) -> Note:
+    message = f"The note has over {limit}, so it is not read."
+    return unread_note(path, revision, Problem("too-large", 1, 1, message, "Split it, or list it in `notes.ignore`."))
+
+
+def parse_note(path: str, content: bytes) -> Note:
+    revision = revision_of(content)
+    if len(content) > limits.NOTE_BYTES:
+        return _too_large(path, revision, f"{limits.NOTE_BYTES // 1_000_000} MB")
+    try:
+        text = content.decode().removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        line, column = content.count(b"\n", 0, error.start) + 1, error.start - content.rfind(b"\n", 0, error.start)
+        problem = Problem("not-utf8", line, column, "The file is not UTF-8 text.", "Save it again as UTF-8.")
+        return unread_note(path, revision, problem)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if text.count("\n") > limits.NOTE_LINES:
+        return _too_large(path, revision, f"{limits.NOTE_LINES:,} lines")
+    if text.count("[") > limits.NOTE_BRACKETS:
+        return _too_large(path, revision, f"{limits.NOTE_BRACKETS:,} opening brackets")
+    front = read_frontmatter(text)
+    start = front.span.body if front.span else 0
+    body, body_line = text[start:], text.count("\n", 0, front.span.end) + 2 if front.span else 1
+    outline = read_outline(body, body_line)
+    return Note(
+        path,
+        revision,
+        front.block,
+        front.meta,
+        front.positions,
+        front.spellings,
+        body,
+        body_line,
+        (*_property_links(front, text), *outline.links),
+        tuple(outline.headings),
+        tuple(outline.code),
+        front.problem,
+    )

@@ -1,0 +1,107 @@
+"""Writing what changed on disk into the cache, and resolving just the links that the change can affect."""
+
+import functools
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from okfkit.vault.cache import Cache, Progress, link_name
+from okfkit.vault.loading import Loaded, link_summaries, load_notes
+from okfkit.vault.resolve import name_key
+from okfkit.vault.scan import GONE, UNSURE, is_note
+
+_IN_LIST = "IN (SELECT value FROM json_each(?))"
+
+
+class _Update:
+    def __init__(self, cache: Cache) -> None:
+        self.cache, self.db = cache, cache.db
+        self.generation = self.db.execute("SELECT generation + 1 FROM state").fetchone()[0]
+        self.resolver = cache.resolver()
+        self.id_of = functools.cache(self._id_of)
+        self.link_name = functools.cache(link_name)
+        self.linked: set[int] = set()  # notes whose links have been written in this update
+        self.edited_names: set[int] = set()
+        self.stale_backlinks: set[int | None] = set()
+
+    def _id_of(self, path: str | None) -> int | None:
+        row = self.db.execute("SELECT id FROM files WHERE path = ?", [path]).fetchone()
+        return int(row[0]) if row else None
+
+    def list_file(self, path: str, stamp: int) -> None:
+        """Record that a path came, went or changed its kind, which any link of that name has to know."""
+        self.db.execute("INSERT OR IGNORE INTO files (path, name) VALUES (?, ?)", [path, name_key(path)])
+        query = "UPDATE files SET stamp = ?1, revision = '', changed = ?2, relinked = ?2 WHERE path = ?3"
+        self.db.execute(query, [UNSURE if is_note(stamp) else stamp, self.generation, path])
+        if not is_note(stamp):
+            file = self._id_of(path)
+            self.db.execute("DELETE FROM notes WHERE id = ?", [file])
+            self.db.execute("DELETE FROM titles WHERE id = ?", [file])
+            self.write_links(path, [])
+            self.stale_backlinks.add(file)
+
+    def write_note(self, loaded: Loaded) -> None:
+        path, stamp, modified, parsed = loaded
+        file = self.id_of(path)
+        self.db.execute("UPDATE files SET stamp = ?, modified = ? WHERE id = ?", [stamp, modified, file])
+        if parsed:
+            query = "UPDATE files SET revision = ?1, type = ?2, changed = ?3, relinked = ?3 WHERE id = ?4"
+            self.db.execute(query, [parsed.revision, parsed.type, self.generation, file])
+            self.db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", [file, parsed.packed])
+            self.db.execute("DELETE FROM titles WHERE id = ?", [file])
+            titles = {title.strip().casefold() for title in parsed.titles} - {""}
+            self.db.executemany("INSERT INTO titles VALUES (?, ?)", [(file, title) for title in titles])
+            self.write_links(path, parsed.links)
+            self.edited_names.add(link_name(path))
+
+    def write_links(self, path: str, links: Iterable[tuple[Any, ...]]) -> None:
+        source = self.id_of(path)
+        rows = []
+        for ordinal, (target, subpath, style, via, line) in enumerate(links):
+            found, fit = self.resolver.resolve(target, style, path)
+            deep = bool(subpath) or via == "depends"  # its findings depend on what the target says
+            rows.append((source, ordinal, self.link_name(target or path), self.id_of(found), fit, via, line, deep))
+        before = self.db.execute("SELECT * FROM links WHERE source = ?", [source]).fetchall()
+        if rows != before:
+            self.stale_backlinks.update(row[3] for row in set(rows).symmetric_difference(before))
+            self.db.execute("DELETE FROM links WHERE source = ?", [source])
+            self.db.executemany("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self.linked.add(source or 0)
+
+    def relink(self, listed: Iterable[str]) -> None:
+        """Resolve again the links that could mean one of the `listed` paths."""
+        names = json.dumps([link_name(path) for path in listed])
+        query = f"SELECT id, path FROM files WHERE id IN (SELECT source FROM links WHERE name {_IN_LIST})"
+        for file, path in self.db.execute(query, [names]).fetchall():
+            if file not in self.linked and (note := self.cache.note(path)):
+                self.write_links(path, link_summaries(note))
+                self.db.execute("UPDATE files SET relinked = ? WHERE id = ?", [self.generation, file])
+
+    def finish(self) -> None:
+        query = f"UPDATE files SET relinked = ? WHERE id IN (SELECT source FROM links WHERE deep AND name {_IN_LIST})"
+        self.db.execute(query, [self.generation, json.dumps(list(self.edited_names))])
+        self.db.execute(f"DELETE FROM backlinks WHERE target {_IN_LIST}", [json.dumps(list(self.stale_backlinks))])
+        self.db.execute("UPDATE state SET generation = ?", [self.generation])
+
+
+def update(cache: Cache, differences: dict[str, int], progress: Progress | None) -> None:
+    """Apply the new stamps of `differences`, inside the caller's transaction."""
+    work = _Update(cache)
+    revisions = {path: entry.revision for path in differences if (entry := cache.entry(path))}
+    listed = [path for path, stamp in differences.items() if not (is_note(stamp) and path in revisions)]
+    for path in listed:
+        work.list_file(path, differences[path])
+    wanted = [(path, revisions.get(path, "")) for path, stamp in differences.items() if is_note(stamp)]
+    vanished = {}
+    for done, loaded in enumerate(load_notes(cache.vault, wanted), 1):
+        if loaded.stamp == GONE:
+            vanished[loaded.path] = GONE
+        else:
+            work.write_note(loaded)
+        if progress:
+            progress(done, len(wanted))
+    if listed or work.edited_names:
+        work.relink(listed)
+        work.finish()
+    if vanished:  # between the scan and the read
+        update(cache, vanished, None)
