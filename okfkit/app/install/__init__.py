@@ -1,0 +1,1 @@
+"""Registering okfkit with an agent, and taking it out again."""

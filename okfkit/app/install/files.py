@@ -1,0 +1,39 @@
+"""An agent's own configuration files, and the command line that we put into them."""
+
+import os
+import sys
+
+from okfkit.base.errors import OkfError
+from okfkit.base.files import read_if_present, write_atomically
+
+MAX_BYTES = 100_000_000  # Claude Code keeps history in its file, which grows to megabytes
+
+
+def python_command(module: str, *arguments: str) -> list[str]:
+    """Run one of our modules whatever is on the PATH. `-P` keeps the agent's checkout from supplying the code."""
+    return [sys.executable, "-P", "-m", module, *arguments]
+
+
+def read_config(file: str) -> str | None:
+    """With its line ends and any byte order mark, so that it can be written back as it was."""
+    if os.path.isfile(file) and os.path.getsize(file) > MAX_BYTES:
+        raise OkfError(f"{file} is over {MAX_BYTES // 10**6} MB, too large for a settings file.", "Shorten it.")
+    try:
+        return None if (content := read_if_present(file)) is None else content.decode()
+    except UnicodeDecodeError:
+        raise OkfError(f"{file} is not UTF-8 text.", "Save it again as UTF-8.") from None
+
+
+def write_configs(texts: dict[str, str | None]) -> list[str]:
+    """Bring each file to its text, or for None remove it. Returns those that changed."""
+    changed = [file for file, text in texts.items() if text != read_config(file)]
+    for file in changed:
+        real = os.path.realpath(file)  # people link these files into a repository of dotfiles
+        if (text := texts[file]) is None:
+            os.unlink(real)
+            continue
+        is_new = not os.path.exists(real)
+        write_atomically(real, text.encode())
+        if is_new:
+            os.chmod(real, 0o600)  # the agent may come to keep credentials there
+    return changed
