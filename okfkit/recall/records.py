@@ -1,0 +1,66 @@
+"""What goes into recall and what comes out."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from okfkit.base.projects import Project
+
+Via = Literal["match", "successor", "link", "pinned", "recent", "pick"]
+
+
+class Pick(NamedTuple):
+    """A topic that the slow lane chose for this turn."""
+
+    id: str
+    why: str
+
+
+class Turn(NamedTuple):
+    prompt: str
+    project: Project = Project()
+    session: str = ""
+    shown: Mapping[str, str] = {}  # every `Recalled.shown` of this session so far, merged
+    written: Collection[str] = ()  # ids that this session saved
+    picks: Sequence[Pick] = ()
+    standing: bool = True  # with the pinned and recent topics, which do not depend on the prompt
+
+
+class Hit(NamedTuple):
+    id: str
+    title: str
+    score: float
+    reasons: tuple[str, ...]
+    via: Via = "match"
+    labels: tuple[str, ...] = ()
+
+
+class WeighedTerm(NamedTuple):
+    term: str
+    weight: float
+    notes: int  # how many have it
+
+
+class Verdict(NamedTuple):
+    """What became of one candidate."""
+
+    id: str
+    probability: float
+    outcome: str
+    fields: dict[str, list[str]]  # the terms that it matched in each
+    evidence: dict[str, float]  # what each signal added to the log-odds
+
+
+class Explanation(NamedTuple):
+    threshold: float
+    terms: list[WeighedTerm]
+    candidates: list[Verdict]
+
+
+class Recalled(NamedTuple):
+    text: str = ""
+    tokens: int = 0
+    injected: Sequence[Hit] = ()
+    near_misses: Sequence[Hit] = ()
+    skipped: Sequence[Hit] = ()  # matches that were left out; the last reason says why
+    shown: Mapping[str, str] = {}  # id, and a mark that changes with the topic
+    explanation: Explanation | None = None
