@@ -1,0 +1,81 @@
+"""Which key goes to which address. A key belongs to a host, so changing an address can never send it elsewhere."""
+
+import contextlib
+import ipaddress
+import os
+import re
+from urllib.parse import urlsplit
+
+from okfkit.base.errors import OkfError
+from okfkit.base.language import _
+from okfkit.base.settings.table import Settings
+
+KEYCHAIN_SERVICE = "okfkit"
+_USUAL_VARIABLES = {
+    "api.deepseek.com": "DEEPSEEK_API_KEY",
+    "api.openai.com": "OPENAI_API_KEY",
+    "api.typesafe.ai": "TYPESAFE_API_KEY",
+    "opencode.ai": "JEV_ZEN_API_KEY",
+    "openrouter.ai": "OPENROUTER_API_KEY",
+}
+
+
+def host_of(url: str) -> str:
+    """With its port, since two services on one machine are still two services."""
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and "@" not in parts.netloc:
+            return parts.netloc.lower().removesuffix(":443" if parts.scheme == "https" else ":80")
+    raise OkfError(  # the address is left out, as it may hold a password
+        _("The model's address is not a plain http:// or https:// address."),
+        _("Give one like http://localhost:11434/v1, with no name or password in it."),
+    )
+
+
+def is_local(url: str) -> bool:
+    name = urlsplit(url).hostname or ""
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(name).is_loopback
+    return name == "localhost"
+
+
+def _named_variables(settings: Settings) -> dict[str, str]:
+    entries = [re.fullmatch(r"\s*([^\s=/]+)\s*=\s*([A-Z_][A-Z0-9_]*)\s*", entry) for entry in settings.model.keys]
+    if None in entries:
+        raise OkfError(
+            _("Each entry of `model.keys` must be a host, `=` and the name of an environment variable."),
+            _("Write it like api.example.com=EXAMPLE_API_KEY. The key itself does not belong there."),
+        )
+    return {entry[1].lower(): entry[2] for entry in entries if entry}
+
+
+def key_variables(settings: Settings) -> set[str]:
+    """The environment variables that a process needs in order to curate."""
+    return {*_USUAL_VARIABLES.values(), *(entry.rpartition("=")[2].strip() for entry in settings.model.keys)}
+
+
+def _from_keychain(host: str) -> str:
+    import keyring
+
+    try:
+        return keyring.get_password(KEYCHAIN_SERVICE, host) or ""
+    except keyring.errors.KeyringError:  # there is none, or it is locked
+        return ""
+
+
+def key_for(url: str, settings: Settings) -> str:
+    """The key for this address, or nothing. Without HTTPS, only a key that the user named for that host is sent."""
+    host, secure = host_of(url), urlsplit(url).scheme == "https"
+    variables = (_USUAL_VARIABLES if secure else {}) | _named_variables(settings)
+    key = (os.environ.get(variables.get(host, "")) or (_from_keychain(host) if secure else "")).strip()
+    if not (key.isascii() and key.isprintable()):  # the HTTP library's own complaint would quote it
+        raise OkfError(_("The key for {host} has characters that no key has.").format(host=host), key_hint(url))
+    return key
+
+
+def key_hint(url: str) -> str:
+    host = host_of(url)
+    if host in _USUAL_VARIABLES:
+        hint = _("Put the key in {variable}, or in the keychain with `keyring set okfkit {host}`.")
+        return hint.format(variable=_USUAL_VARIABLES[host], host=host)
+    return _("Name the variable that holds the key: `okfkit config set model.keys {host}=VARIABLE`.").format(host=host)

@@ -1,0 +1,99 @@
+"""The one interface to a model, and the rules that hold for every back end."""
+
+import functools
+import threading
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+from okfkit.base.errors import OkfError
+from okfkit.base.language import _
+from okfkit.base.secrets import mask_secrets
+from okfkit.base.settings.table import Settings
+
+T = TypeVar("T")
+
+MAX_REPLY_CHARS = 500_000
+
+
+class Request(NamedTuple):
+    system: str
+    text: str
+    max_tokens: int
+    timeout: float  # seconds
+
+
+class Reply(NamedTuple):
+    text: str
+    truncated: bool = False  # it stopped at the output limit
+
+
+Model = Callable[[Request], Reply]
+Route = Callable[[str, str, Request], Reply]  # a host's own way to its models: provider, model name, request
+
+
+class ModelError(OkfError):
+    """There is no answer: an outage, a refusal or a time-out. The model has judged nothing."""
+
+
+class TooLong(ModelError):
+    """The request does not fit in the model's context window."""
+
+
+class NoModel(OkfError):
+    """None is chosen, or the chosen one cannot be reached from this process."""
+
+
+def within(seconds: float, call: Callable[[], T]) -> T:
+    """The result of `call`, or TimeoutError. A socket's own limit would start again with each byte that arrives."""
+    from concurrent.futures import Future
+
+    result: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(call())
+        except BaseException as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()  # an executor's thread would hold up the program's exit
+    return result.result(seconds)
+
+
+def is_chosen(settings: Settings) -> bool:
+    return bool(settings.model.name and (settings.model.url or settings.model.provider))
+
+
+def is_reachable(settings: Settings, *, routed: bool) -> bool:
+    """Whether a process that has a host's route, or has none, can call the chosen model."""
+    return is_chosen(settings) and (routed or bool(settings.model.url))
+
+
+def _ask(back_end: Model, settings: Settings, request: Request) -> Reply:
+    masked = request._replace(text=mask_secrets(request.text, settings))
+    try:
+        reply = within(request.timeout, lambda: back_end(masked))
+    except TimeoutError:
+        raise ModelError(
+            _("The model did not answer within {seconds:g} seconds.").format(seconds=request.timeout),
+            _("Raise `model.timeout`, or lower `distill.batch_size`."),
+        ) from None
+    return reply if len(reply.text) <= MAX_REPLY_CHARS else Reply("", truncated=True)
+
+
+def chosen_model(settings: Settings, route: Route | None = None) -> Model:
+    """The user's model, behind the secret check and the limits on time and size. Nothing is sent until it is called."""
+    if not is_chosen(settings):
+        raise NoModel(
+            _("No model is chosen for curation."),
+            _("Set `model.url` and `model.name` with `okfkit config set`, or run `/topics onboard` in dsh."),
+        )
+    if settings.model.url:
+        from okfkit.curation.endpoint import complete
+
+        return functools.partial(_ask, functools.partial(complete, settings), settings)
+    if route is None:
+        raise NoModel(
+            _("The chosen model is one of dsh's, which only dsh can call."),
+            _("Use `/topics distill` or `/topics consolidate` there, or set `model.url` to an endpoint."),
+        )
+    return functools.partial(_ask, functools.partial(route, settings.model.provider, settings.model.name), settings)
