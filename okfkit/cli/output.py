@@ -21,8 +21,9 @@ def plain_data(value: Any) -> Any:
     return [plain_data(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def print_json(value: Any) -> None:
-    print(json.dumps(plain_data(value), ensure_ascii=False), flush=True)
+def print_json(value: Any, *, plain: bool = False) -> None:
+    """A large value that is already `plain` need not be walked for records."""
+    print(json.dumps(value if plain else plain_data(value), ensure_ascii=False), flush=True)
 
 
 def printable(text: str) -> str:
@@ -33,6 +34,11 @@ def printable(text: str) -> str:
 def say(text: str = "", **style: Any) -> None:
     """Print a line of anybody's text, styled as by `click.style`."""
     click.echo(click.style(printable(text), **style) if style else printable(text))
+
+
+def print_diff(diff: str) -> None:
+    for line in diff.replace("\r\n", "\n").removesuffix("\n").split("\n"):
+        say(line, fg={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

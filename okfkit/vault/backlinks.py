@@ -1,8 +1,11 @@
 """Who refers to each note, as `meta/backlinks.json` has it."""
 
+from typing import NamedTuple
+
 from okfkit.base.database import transaction
 from okfkit.vault.cache import NOTE, Cache, link_name
 from okfkit.vault.generated import meta_path, write_generated
+from okfkit.vault.note import Via
 
 # Each target's line of the file is kept until a link to it changes, so one edit does not cost a pass over all links.
 _FILL = f"""
@@ -16,6 +19,18 @@ INSERT INTO backlinks SELECT id, (
     ) GROUP BY NULL
 ) FROM files target WHERE {NOTE} AND id NOT IN (SELECT backlinks.target FROM backlinks)
 """
+
+
+class Reference(NamedTuple):
+    source: str  # an id
+    via: Via
+    line: int
+
+
+def references_to(cache: Cache, path: str) -> list[Reference]:
+    """One note's entry, in the order of the file."""
+    edges = sorted(set(cache.links_to(path)), key=lambda edge: (edge.source, edge.line, edge.via))
+    return [Reference(edge.source[:-3], edge.via, edge.line) for edge in edges]
 
 
 def backlinks_json(cache: Cache) -> bytes:

@@ -10,17 +10,17 @@ from okfkit.base.database import PATIENT, damage, discard, is_busy, is_damage, o
 from okfkit.base.errors import OkfError
 from okfkit.base.version import VERSION
 from okfkit.vault.note import Link, Note, Via, unpack_note
-from okfkit.vault.resolve import Fit, Resolution, Resolver, name_key
+from okfkit.vault.resolve import Resolution, Resolver, name_key
 from okfkit.vault.root import Vault
 from okfkit.vault.scan import FOLDER, GONE, SKIPPED_FOLDER, UNSURE, is_note, scan, skip_rules, skip_test, stamp_of
 
-FORMAT = 1
+FORMAT = 2
 NOTE = f"stamp NOT BETWEEN {GONE} AND {UNSURE - 1}"  # `is_note`, in SQL
 
 # Each refresh that changes something is a generation. A removed file stays as a row, so that readers learn of it.
 _SCHEMA = """
-CREATE TABLE state (epoch TEXT, generation INTEGER, rules TEXT);
-INSERT INTO state VALUES (hex(randomblob(8)), 0, '');
+CREATE TABLE state (epoch TEXT, generation INTEGER, rules TEXT, renamed INTEGER);
+INSERT INTO state VALUES (hex(randomblob(8)), 0, '', 0);
 CREATE TABLE files (
     id INTEGER PRIMARY KEY, path TEXT UNIQUE, name TEXT, stamp INTEGER, modified REAL DEFAULT 0,
     revision TEXT DEFAULT '', type TEXT DEFAULT '', changed INTEGER DEFAULT 0, relinked INTEGER DEFAULT 0
@@ -35,6 +35,7 @@ CREATE TABLE links (
     PRIMARY KEY (source, ordinal)
 ) WITHOUT ROWID;
 CREATE INDEX links_by_name ON links (name, target, deep);
+CREATE INDEX links_that_depend ON links (source) WHERE via = 'depends';
 CREATE TABLE backlinks (target INTEGER PRIMARY KEY, json TEXT)
 """
 
@@ -170,6 +171,11 @@ class Cache:
         """Changes whenever any note, link or file name does."""
         return str(self.db.execute("SELECT epoch || ':' || generation FROM state").fetchone()[0])
 
+    @property
+    def names_cursor(self) -> str:
+        """Changes whenever a file name, title or alias does."""
+        return str(self.db.execute("SELECT epoch || ':' || renamed FROM state").fetchone()[0])
+
     def changes_since(self, cursor: str) -> Changes:
         """What something derived from the notes, such as an index, needs in order to catch up."""
         with transaction(self.db, write=False):
@@ -196,6 +202,10 @@ class Cache:
         """The paths of all files, sorted: notes, attachments, and those that are skipped."""
         query = f"SELECT path FROM files WHERE stamp NOT IN ({GONE}, {FOLDER}, {SKIPPED_FOLDER}) ORDER BY path"
         return [path for (path,) in self.db.execute(query)]
+
+    def shared_names(self) -> list[str]:
+        """The name keys that several paths have."""
+        return [name for (name,) in self.db.execute("SELECT name FROM files GROUP BY name HAVING count(*) > 1")]
 
     def is_skipped_folder(self, path: str) -> bool:
         return self._stamp(path) == SKIPPED_FOLDER
@@ -235,18 +245,22 @@ class Cache:
         """For links that are not in the cache, such as ones about to be written. Good until the next refresh."""
         return Resolver(self.named)
 
-    def resolved_links(self, note: Note) -> list[tuple[Link, Resolution]]:
-        """Each link of a note from this cache, with the file or folder that it leads to."""
-        query = """SELECT target.path, fit FROM links LEFT JOIN files target ON target.id = links.target
-            WHERE source = (SELECT id FROM files WHERE path = ?) ORDER BY ordinal"""
-        rows: Iterable[tuple[str | None, Fit]] = self.db.execute(query, [note.path])
-        return list(zip(note.links, map(Resolution._make, rows), strict=False))
+    def resolved_links(self, note: Note, *, doubtful: bool = False) -> list[tuple[Link, Resolution]]:
+        """Each link of a note from this cache, with the file or folder that it leads to.
 
-    def _edges(self, condition: str, values: list[str | int]) -> list[Edge]:
+        With `doubtful`, leave out the plain links that fit exactly, about which there is nothing to say.
+        """
+        query = """SELECT ordinal, target.path, fit FROM links LEFT JOIN files target ON target.id = links.target
+            WHERE source = (SELECT id FROM files WHERE path = ? AND revision = ?) AND (NOT ? OR deep OR fit != 'exact')
+            ORDER BY ordinal"""
+        rows = self.db.execute(query, [note.path, note.revision, doubtful])
+        return [(note.links[ordinal], Resolution(path, fit)) for ordinal, path, fit in rows]
+
+    def _edges(self, condition: str, values: list[str | int], *, to_itself: bool = False) -> list[Edge]:
         query = f"""SELECT source.path, target.path, via, line FROM links
             JOIN files source ON source.id = links.source JOIN files target ON target.id = links.target
-            WHERE target.{NOTE} AND source.id != target.id AND {condition} ORDER BY source.path, ordinal"""
-        return list(map(Edge._make, self.db.execute(query, values)))
+            WHERE target.{NOTE} AND (? OR source.id != target.id) AND {condition} ORDER BY +source.path, ordinal"""
+        return list(map(Edge._make, self.db.execute(query, [to_itself, *values])))
 
     def links_from(self, path: str) -> list[Edge]:
         """To other notes."""
@@ -259,3 +273,7 @@ class Cache:
     def edges(self, via: Via | None = None) -> list[Edge]:
         """Every link between two notes, or those of one kind."""
         return self._edges("via = ?", [via]) if via else self._edges("TRUE", [])
+
+    def dependencies(self) -> list[Edge]:
+        """Every `depends`, also that of a note on itself."""
+        return self._edges("via = 'depends'", [], to_itself=True)

@@ -7,14 +7,12 @@ from okfkit.base.errors import OkfError, nearest
 from okfkit.base.language import _
 from okfkit.vault.cache import Cache
 from okfkit.vault.resolve import name_key
-from okfkit.vault.root import nfc
+from okfkit.vault.root import nfc, path_within
 
 
 def vault_path(cache: Cache, file: str) -> str | None:
     """The vault path of a file or folder named as in a shell, if it is inside the vault. The root's is empty."""
-    real, root = os.path.realpath(os.path.expanduser(file)), cache.vault.root
-    inside = real == root or real.startswith(os.path.join(root, ""))
-    return nfc(real[len(root) :].replace(os.sep, "/").strip("/")) if inside else None
+    return path_within(cache.vault.root, file)
 
 
 def matching_notes(cache: Cache, name: str, visible: Callable[[str], bool] = bool) -> list[str]:

@@ -40,6 +40,7 @@ class Problem(NamedTuple):
     column: int
     message: str
     hint: str
+    typed: bool = False  # the block that cannot be read has a `type` line
 
 
 class Note(NamedTuple):

@@ -1,5 +1,6 @@
 """From a file's bytes to a `Note`. A bad note is never an exception: it is a note with a `problem`."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +9,7 @@ from okfkit.vault.frontmatter import Frontmatter, read_frontmatter
 from okfkit.vault.markdown import inline_links, is_url, make_link, read_outline
 from okfkit.vault.note import Key, Link, Note, Problem, revision_of
 
+_TYPE_LINE = re.compile(r"\ntype *[:：] *[\"']?\w")
 _NAME_A_NOTE = {("depends",), ("superseded_by",)}
 _NAME_A_FILE = {("computation",), ("executor", "resource"), ("attester", "resource")}
 _MAY_NAME_A_NOTE = {("resource",), ("sources", "resource")}  # or be an address, or free text
@@ -69,6 +71,7 @@ def parse_note(path: str, content: bytes) -> Note:
         return _too_large(path, revision, f"{limits.NOTE_BRACKETS:,} opening brackets")
     front = read_frontmatter(text)
     start = front.span.body if front.span else 0
+    problem = front.problem and front.problem._replace(typed=bool(_TYPE_LINE.search(text, 0, start or 2000)))
     body, body_line = text[start:], text.count("\n", 0, front.span.end) + 2 if front.span else 1
     outline = read_outline(body, body_line)
     return Note(
@@ -83,5 +86,5 @@ def parse_note(path: str, content: bytes) -> Note:
         (*_property_links(front, text), *outline.links),
         tuple(outline.headings),
         tuple(outline.code),
-        front.problem,
+        problem,
     )

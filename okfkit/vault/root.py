@@ -55,15 +55,26 @@ def is_initialised(folder: str) -> bool:
     return os.path.isfile(os.path.join(folder, SHARED_FILE))
 
 
-def open_vault(folder: str | os.PathLike[str]) -> Vault:
-    """Open any folder of Markdown. Open it again to see changed settings."""
+def path_within(root: str, file: str) -> str | None:
+    """The vault path of a file or folder named as in a shell, if it is inside `root`. The root's own is empty."""
+    real = os.path.realpath(os.path.expanduser(file))
+    inside = real == root or real.startswith(os.path.join(root, ""))
+    return vault_name(real[len(root) :].replace(os.sep, "/").strip("/")) if inside else None
+
+
+def vault_root(folder: str | os.PathLike[str]) -> str:
     root = os.path.realpath(os.path.expanduser(folder))
     if not os.path.isdir(root):
         raise OkfError(
             _("There is no folder {folder}.").format(folder=os.fspath(folder)),
             _("Check the path, or create a vault there with `okfkit init`."),
         )
-    settings = load_settings(root)
+    return root
+
+
+def open_vault(folder: str | os.PathLike[str]) -> Vault:
+    """Open any folder of Markdown. Open it again to see changed settings."""
+    settings = load_settings(root := vault_root(folder))
     use_language(settings.language)
     return Vault(root, settings, is_initialised(root))
 

@@ -22,6 +22,7 @@ class _Update:
         self.link_name = functools.cache(link_name)
         self.linked: set[int] = set()  # notes whose links have been written in this update
         self.edited_names: set[int] = set()
+        self.renamed = False
         self.stale_backlinks: set[int | None] = set()
 
     def _id_of(self, path: str | None) -> int | None:
@@ -30,6 +31,7 @@ class _Update:
 
     def list_file(self, path: str, stamp: int) -> None:
         """Record that a path came, went or changed its kind, which any link of that name has to know."""
+        self.renamed = True
         self.db.execute("INSERT OR IGNORE INTO files (path, name) VALUES (?, ?)", [path, name_key(path)])
         query = "UPDATE files SET stamp = ?1, revision = '', changed = ?2, relinked = ?2 WHERE path = ?3"
         self.db.execute(query, [UNSURE if is_note(stamp) else stamp, self.generation, path])
@@ -48,8 +50,9 @@ class _Update:
             query = "UPDATE files SET revision = ?1, type = ?2, changed = ?3, relinked = ?3 WHERE id = ?4"
             self.db.execute(query, [parsed.revision, parsed.type, self.generation, file])
             self.db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", [file, parsed.packed])
-            self.db.execute("DELETE FROM titles WHERE id = ?", [file])
+            before = {title for (title,) in self.db.execute("DELETE FROM titles WHERE id = ? RETURNING title", [file])}
             titles = {title.strip().casefold() for title in parsed.titles} - {""}
+            self.renamed |= titles != before
             self.db.executemany("INSERT INTO titles VALUES (?, ?)", [(file, title) for title in titles])
             self.write_links(path, parsed.links)
             self.edited_names.add(link_name(path))
@@ -81,7 +84,7 @@ class _Update:
         query = f"UPDATE files SET relinked = ? WHERE id IN (SELECT source FROM links WHERE deep AND name {_IN_LIST})"
         self.db.execute(query, [self.generation, json.dumps(list(self.edited_names))])
         self.db.execute(f"DELETE FROM backlinks WHERE target {_IN_LIST}", [json.dumps(list(self.stale_backlinks))])
-        self.db.execute("UPDATE state SET generation = ?", [self.generation])
+        self.db.execute("UPDATE state SET generation = ?, renamed = renamed + ?", [self.generation, self.renamed])
 
 
 def update(cache: Cache, differences: dict[str, int], progress: Progress | None) -> None:

@@ -17,5 +17,5 @@ class Notes(Section):
 
 
 class Validate(Section):
-    strict: bool = setting(False, "Hold every note to OKF, also those that never claimed to follow it.")
+    whole_vault: bool = setting(False, "Hold every note to OKF, also those that never claimed to follow it.")
     off: tuple[str, ...] = setting((), "Rules to leave out; `okfkit rules` lists them.")

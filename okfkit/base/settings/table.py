@@ -6,6 +6,7 @@ from typing import Any
 from okfkit.base.settings.agents import Agents
 from okfkit.base.settings.curation import Consolidate, Distill, Jev, Model, Observe, SlowLane
 from okfkit.base.settings.definition import Section, Setting, setting
+from okfkit.base.settings.github import GitHub
 from okfkit.base.settings.memory import Memory
 from okfkit.base.settings.notes import Notes, Validate
 from okfkit.base.settings.recall import Recall
@@ -26,6 +27,7 @@ class Settings(Section):
     notes: Notes
     validate: Validate
     sync: Sync
+    github: GitHub
     watch: Watch
     recall: Recall
     memory: Memory

@@ -1,0 +1,36 @@
+"""`backlinks`: who refers to a note."""
+
+import click
+
+from okfkit.cli.context import complete_note, current_vault, fresh_cache
+from okfkit.cli.output import json_option, print_json, print_table, say
+
+
+@click.command()
+@click.argument("note", required=False, shell_complete=complete_note)
+@json_option
+def backlinks(note: str | None, as_json: bool) -> None:
+    """Show who refers to NOTE, or rebuild meta/backlinks.json.
+
+    \b
+    okfkit backlinks redis-layout
+    okfkit backlinks --json
+    """
+    from okfkit.vault.backlinks import references_to, write_backlinks
+    from okfkit.vault.generated import meta_path
+    from okfkit.vault.lookup import find_note
+
+    cache = fresh_cache(vault := current_vault(or_here=True))
+    if note is None:
+        content = write_backlinks(cache)
+        targets = content.count(b"\n") - 2
+        summary = f"{meta_path(vault, 'backlinks.json')} is up to date. Notes with backlinks: {targets:,}."
+        click.echo(content if as_json else summary, nl=not as_json)
+        return
+    references = references_to(cache, path := find_note(cache, note))
+    if as_json:
+        print_json({path[:-3]: references})
+    elif references:
+        print_table(("source", "via", "line"), references)
+    else:
+        say(f"Nothing refers to {path[:-3]}.")

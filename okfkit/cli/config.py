@@ -1,0 +1,91 @@
+"""`config`: read and change settings."""
+
+import os
+
+import click
+
+from okfkit.cli.context import named_vault
+from okfkit.cli.output import json_option, print_json, print_table, say
+
+
+def _root() -> str | None:
+    """The vault's folder, if there is one. Its settings are not read, since they may be what needs mending."""
+    from okfkit.vault.root import locate_vault, vault_root
+
+    folder = locate_vault(named_vault(), near=os.getcwd())
+    return vault_root(folder) if folder else None
+
+
+def _complete_key(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    from okfkit.base.settings.table import DEFINITIONS
+
+    return [key for key in DEFINITIONS if key.startswith(start)]
+
+
+key_argument = click.argument("key", shell_complete=_complete_key)
+shared_option = click.option("--shared", is_flag=True, help="In the vault's own file, which syncs to every device.")
+
+
+@click.group()
+def config() -> None:
+    """Read and change settings.
+
+    \b
+    okfkit config list
+    okfkit config set sync.exclude Diary
+    okfkit config set --shared notes.stale_days 180
+    """
+
+
+@config.command("list")
+@json_option
+def list_(as_json: bool) -> None:
+    """Show every setting, its value and where that comes from."""
+    from okfkit.base.settings.listing import as_toml, list_settings
+
+    rows = list_settings(_root())
+    if as_json:
+        print_json({"settings": rows})
+    else:
+        print_table(("key", "value", "from", "meaning"), ((r.key, as_toml(r.value), r.source, r.meaning) for r in rows))
+
+
+@config.command()
+@key_argument
+@json_option
+def get(key: str, as_json: bool) -> None:
+    """Print one setting's value."""
+    from okfkit.base.settings.layers import definition_of, load_settings
+    from okfkit.base.settings.listing import as_toml
+
+    definition_of(key)
+    value = load_settings(_root())[key]
+    if as_json:
+        print_json({"key": key, "value": value})
+    else:
+        say(value if isinstance(value, str) else as_toml(value))
+
+
+@config.command("set", context_settings={"ignore_unknown_options": True})
+@key_argument
+@click.argument("value")
+@shared_option
+@json_option
+def set_(key: str, value: str, shared: bool, as_json: bool) -> None:
+    """Change a setting. VALUE is TOML or plain text; a list may be written as `a, b`."""
+    from okfkit.app.configure import change_setting
+
+    change = change_setting(_root(), key, value, shared=shared)
+    print_json(change) if as_json else say(change.message)
+
+
+@config.command()
+@key_argument
+@shared_option
+@json_option
+def unset(key: str, shared: bool, as_json: bool) -> None:
+    """Go back to a setting's default."""
+    from okfkit.app.configure import change_setting
+
+    change = change_setting(_root(), key, None, shared=shared)
+    print_json(change) if as_json else say(change.message)

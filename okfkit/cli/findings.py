@@ -1,0 +1,60 @@
+"""Findings as text: grouped for a person, or as annotations for GitHub."""
+
+import itertools
+import os
+from collections import Counter
+from collections.abc import Iterator
+
+import click
+
+from okfkit.cli.output import printable
+from okfkit_validators.finding import Finding, Report
+
+FEW = 40  # up to this many findings are all shown, by file
+EXAMPLES = 5
+_COLOURS = {"error": "red", "warning": "yellow"}
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _by_file(findings: list[Finding]) -> Iterator[str]:
+    for path, group in itertools.groupby(findings, lambda finding: finding.path):
+        yield click.style(printable(path), bold=True)
+        for _, line, column, rule, severity, message in group:
+            label = click.style(f"{severity:7}", fg=_COLOURS[severity])
+            yield f"  {f'{line}:{column}':7} {label} {printable(message)} {click.style(f'[{rule}]', dim=True)}"
+        yield ""
+
+
+def _by_rule(findings: list[Finding]) -> Iterator[str]:
+    counts = Counter((finding.severity, finding.rule) for finding in findings)
+    for (severity, rule), count in sorted(counts.items(), key=lambda item: (item[0][0], -item[1], item[0][1])):
+        yield f"{click.style(rule, bold=True)}: {click.style(_count(count, severity), fg=_COLOURS[severity])}"
+        group = (finding for finding in findings if finding.rule == rule and finding.severity == severity)
+        for path, line, column, *_, message in itertools.islice(group, EXAMPLES):
+            yield printable(f"  {path}:{line}:{column}  {message}")
+        if count > EXAMPLES:
+            yield f"  ... and {count - EXAMPLES:,} more: okfkit validate --rule {rule} --all"
+        yield ""
+
+
+def text_lines(report: Report, *, everything: bool) -> Iterator[str]:
+    yield from (_by_file if everything or len(report.findings) <= FEW else _by_rule)(report.findings)
+    yield f"{_count(report.notes, 'note')}, {_count(report.errors, 'error')}, {_count(report.warnings, 'warning')}."
+
+
+def _escaped(text: str, special: str) -> str:
+    return text.translate({ord(char): f"%{ord(char):02X}" for char in special})
+
+
+def annotation_lines(report: Report, root: str) -> Iterator[str]:
+    """GitHub wants paths from the top of the checkout."""
+    top = os.environ.get("GITHUB_WORKSPACE") or os.getcwd()
+    for path, line, column, rule, severity, message in sorted(report.findings, key=lambda finding: finding.severity):
+        file = _escaped(
+            os.path.relpath(os.path.join(root, path), os.path.realpath(top)).replace(os.sep, "/"), "%\r\n:,"
+        )
+        text = _escaped(message, "%\r\n")
+        yield f"::{severity} file={file},line={line},col={column},title={rule}::{text}"

@@ -1,0 +1,34 @@
+"""Which vault the files and folders on a command line belong to."""
+
+import os
+from collections.abc import Sequence
+
+from okfkit.base.errors import OkfError
+from okfkit.vault.root import Vault, enclosing_vault, locate_vault, open_vault, path_within, vault_root
+
+
+def _bundle_around(file: str) -> str:
+    """A folder outside any vault is a bundle itself. A file's links are best read from the working directory."""
+    if os.path.isdir(file):
+        return file
+    here = os.path.realpath(os.getcwd())
+    near = path_within(here, file) is not None and here != os.path.realpath(os.path.expanduser("~"))
+    return here if near else os.path.dirname(file)
+
+
+def group_targets(names: Sequence[str], named_vault: str | None) -> list[tuple[Vault, list[str]]]:
+    """Each vault or plain bundle that `names` lie in, with their paths inside it. A name may be a vault path too."""
+    chosen = named_vault or os.environ.get("OKFKIT_VAULT")
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        files = [os.path.realpath(os.path.expanduser(name))]
+        if not os.path.exists(files[0]) or (chosen and path_within(vault_root(chosen), files[0]) is None):
+            usual = locate_vault(named_vault, near=os.getcwd())
+            files[:0] = [os.path.join(vault_root(usual), name + end) for end in ("", ".md") if usual]
+        if (file := next(filter(os.path.exists, files), None)) is None:
+            raise OkfError(f"There is no file or folder {name}.", "Check the path.")
+        file = os.path.realpath(file)
+        inside = chosen and path_within(vault_root(chosen), file) is not None
+        root = vault_root(chosen) if chosen and inside else enclosing_vault(file) or _bundle_around(file)
+        groups.setdefault(root, []).append(path_within(root, file) or "")
+    return [(open_vault(root), paths) for root, paths in groups.items()]

@@ -1,0 +1,39 @@
+"""How much of OKF a vault has signed up for."""
+
+import re
+from typing import NamedTuple
+
+from okfkit.vault.cache import Cache
+from okfkit.vault.note import Note
+
+
+class Standard(NamedTuple):
+    declared: str  # the root index's `okf_version`
+    everywhere: bool  # every note is held to it
+    topics_folder: str
+
+    @property
+    def draft(self) -> bool:
+        """Whether the rules of 0.3 apply. A later version is read as the latest that we know."""
+        return tuple(map(int, re.findall(r"\d{1,9}", self.declared)[:2])) >= (0, 3)
+
+    def in_topics_folder(self, path: str) -> bool:
+        return path.startswith(self.topics_folder + "/")
+
+    def holds(self, note: Note) -> bool:
+        """A note claims to be OKF by having a `type`, unless that is a link, as some Obsidian users keep it."""
+        if self.everywhere or self.in_topics_folder(note.path):
+            return True
+        if note.reserved:
+            return bool(self.declared)
+        return note.problem.typed if note.problem else note.type[:1] not in ("", "[")
+
+
+def standard_of(cache: Cache, declared: str | None = None) -> Standard:
+    """A caller who knows the `declared` version spares us loading the root index."""
+    if declared is None:
+        declared = index.text("okf_version") if (index := cache.note("index.md")) else ""
+    settings = cache.vault.settings
+    return Standard(
+        declared, not cache.vault.initialised or settings.validate.whole_vault, settings.notes.topics_folder
+    )

@@ -1,0 +1,148 @@
+"""What makes a bundle non-conformant (OKF section 11), and what keeps a note from being read."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from okfkit.base.errors import nearest
+from okfkit.base.times import parse_time
+from okfkit_validators.rule import Fault, Subject, at, rule, shown
+
+_ROOT_KEYS = ("okf_version", "title", "description", "license")
+
+
+def _problem(subject: Subject, *kinds: str, conformance: bool) -> Iterator[Fault]:
+    if (problem := subject.note.problem) and problem.kind in kinds:
+        yield Fault(problem.line, problem.column, f"{problem.message} {problem.hint}", conformance and subject.held)
+
+
+@rule("note", "4", "error")
+def not_utf8(subject: Subject) -> Iterator[Fault]:
+    """Notes are UTF-8. A file in another encoding is backed up, but not linked or recalled."""
+    return _problem(subject, "not-utf8", conformance=True)
+
+
+@rule("note", "4.1", "error")
+def frontmatter_broken(subject: Subject) -> Iterator[Fault]:
+    """The block between the two `---` lines must be a YAML 1.2 mapping, with each key once."""
+    return _problem(subject, "frontmatter-broken", conformance=True)
+
+
+@rule("note", "11", "error")
+def over_limit(subject: Subject) -> Iterator[Fault]:
+    """The note or its frontmatter is past one of okfkit's limits, so it cannot be shown to conform."""
+    return _problem(subject, "too-large", "frontmatter-limit", conformance=True)
+
+
+@rule("note", "11", "error")
+def unreadable(subject: Subject) -> Iterator[Fault]:
+    """The system refused to open the file."""
+    return _problem(subject, "unreadable", conformance=True)
+
+
+@rule("note", "4.1", "error")
+def frontmatter_missing(subject: Subject) -> Iterator[Fault]:
+    """A concept opens with frontmatter on its very first line. OKF 0.3 skips a file without it, with a warning."""
+    note = subject.note
+    if note.block != "absent" or note.reserved:
+        return
+    error = subject.held and not subject.draft
+    if re.match(r"\s+---[ \t]*\n[\w-]+:", note.body):
+        yield Fault(
+            1, 1, "The frontmatter does not start on line 1, so it is read as text. Remove what is above it.", error
+        )
+    elif subject.held:
+        yield Fault(1, 1, "The note has no frontmatter. Start it with the lines `---`, `type: ...` and `---`.", error)
+
+
+@rule("note")
+def frontmatter_stacked(subject: Subject) -> Iterator[Fault]:
+    """A second block follows the first. Only the first is read, so the keys of the second have no effect."""
+    note = subject.note
+    if note.block == "stacked":
+        line = note.body_line + note.body.count("\n", 0, note.body.find("---"))
+        yield Fault(line, 1, "A second frontmatter block is read as text. Move its keys into the first, and delete it.")
+
+
+@rule("concept", "4.1", "error")
+def type_missing(subject: Subject) -> Iterator[Fault]:
+    """`type` is the one key that a concept must have, and it is text. OKF 0.3 skips a file without it, with a warning."""
+    note, error = subject.note, not subject.draft
+    if note.type:
+        return
+    if note.meta.get("type") not in (None, []) and not isinstance(note.meta["type"], str):
+        yield at(note, ("type",), "`type` is not text. Write one name, such as `type: Topic`.", error=error)
+    elif "type" in note.meta:
+        yield at(note, ("type",), "`type` is empty. Give it a value, such as `Topic`.", error=error)
+    elif guess := next((key for key in note.meta if len(key) in (3, 4, 5) and _is_type_mistyped(key)), None):
+        yield at(note, (guess,), f"There is no `type`. Did you mean `type` for `{guess}`?", error=error)
+    else:
+        yield Fault(1, 1, "There is no `type`. Add one, such as `type: Topic`.", error)
+
+
+def _is_type_mistyped(key: str) -> bool:
+    return key[0] in "tT" and nearest(key, ["type"], 75) is not None
+
+
+@rule("held", "8", "error")
+def index_frontmatter(subject: Subject) -> Iterator[Fault]:
+    """An `index.md` has no frontmatter, except that the root one may hold `okf_version`. OKF 0.3 lets the root one
+    hold `title`, `description`, `license` and extension keys too."""
+    note = subject.note
+    if note.name != "index" or note.block not in ("present", "stacked"):
+        return
+    if note.path != "index.md":
+        yield Fault(1, 1, "Only the root index.md may have frontmatter. Remove the block, or rename the file.", True)
+    elif subject.draft:
+        for key in note.meta:
+            if key not in _ROOT_KEYS and not key.startswith("x-"):
+                yield at(note, (key,), f"The root index.md has no key `{key}`. Remove it, or call it `x-{key}`.")
+    elif extra := [key for key in note.meta if key != "okf_version"]:
+        keys = ", ".join(f"`{key}`" for key in extra)
+        yield at(note, (extra[0],), f"The root index.md may hold `okf_version` alone. Remove {keys}.", error=True)
+
+
+@rule("held", "8", "error")
+def index_structure(subject: Subject) -> Iterator[Fault]:
+    """An `index.md` groups its entries under headings."""
+    note = subject.note
+    if note.name == "index" and note.body.strip() and not note.headings:
+        hint = "Put a heading over a list of `* [Title](path.md) - description`, or rename the file."
+        yield Fault(note.body_line, 1, f"The index has no heading. {hint}", True)
+
+
+@rule("held", "12")
+def version_unknown(subject: Subject) -> Iterator[Fault]:
+    """The bundle declares a version of OKF that okfkit does not know, so it is checked as the nearest one."""
+    note = subject.note
+    if note.path == "index.md" and (version := note.text("okf_version")) not in ("", "0.1", "0.2", "0.3"):
+        yield at(note, ("okf_version",), f'OKF {shown(version)} is not known. Write "0.2" or "0.3", or upgrade okfkit.')
+
+
+@rule("held", "9", "error")
+def log_frontmatter(subject: Subject) -> Iterator[Fault]:
+    """A `log.md` has no frontmatter. OKF 0.2 does not say so in words, so there it is a warning."""
+    if subject.note.name == "log" and subject.note.block in ("present", "stacked"):
+        yield Fault(1, 1, "A log.md has no frontmatter. Remove the block.", subject.draft)
+
+
+def _is_date(text: str) -> bool:
+    return len(text) == 10 and parse_time(text) is not None
+
+
+@rule("held", "9", "error")
+def log_dates(subject: Subject) -> Iterator[Fault]:
+    """A `log.md` groups its entries under `## YYYY-MM-DD` headings, newest first."""
+    note = subject.note
+    if note.name != "log":
+        return
+    headings = [heading for heading in note.headings if heading.level == 2 and not heading.nested]
+    for heading in headings:
+        if not _is_date(heading.text):
+            yield Fault(heading.line, 1, f"{shown(heading.text)} is not a date. Write `## YYYY-MM-DD`.", True)
+    if not headings and (entry := re.search(r"(?m)^[-*+] ", note.body)):
+        line = note.body_line + note.body.count("\n", 0, entry.start())
+        yield Fault(line, 1, "The entries have no date. Put a `## YYYY-MM-DD` heading over them.", True)
+    for upper, lower in pairwise(heading for heading in headings if _is_date(heading.text)):
+        if lower.text > upper.text:
+            yield Fault(lower.line, 1, f"{lower.text} is below the older {upper.text}. Put the newest first.")

@@ -1,0 +1,196 @@
+"""The shapes of OKF's optional keys: provenance, trust, lifecycle and computations (sections 4, 5, 7 and 10)."""
+
+import re
+from collections.abc import Iterator
+
+from okfkit.base.errors import nearest
+from okfkit.base.times import parse_instant, parse_time
+from okfkit.vault.note import Key, Note
+from okfkit.vault.topic import STATUSES, find_section
+from okfkit_validators.rule import Fault, Subject, at, in_code, rule, shown, spelled
+
+_EMPTY: tuple[object, ...] = (None, "", [])
+
+
+def given(note: Note, *key: str | int) -> bool:
+    """Obsidian leaves a key behind when its value is cleared, and OKF 0.3 reads that as absent."""
+    return note.value(*key) not in _EMPTY
+
+
+def not_text(note: Note, *keys: Key) -> Iterator[Fault]:
+    for key in keys:
+        if given(note, *key) and not note.text(*key) and not is_unquoted_link(note.value(*key)):
+            yield at(note, key, f"{spelled(key)} should be one piece of text. Put it on one line, in quotes.")
+
+
+def is_unquoted_link(value: object) -> bool:
+    """To YAML, `[[Note]]` is a list in a list."""
+    return isinstance(value, list) and len(value) == 1 and isinstance(value[0], list) and len(value[0]) > 0
+
+
+def _not_record(note: Note, key: Key, *required: str) -> Iterator[Fault]:
+    if not isinstance(note.value(*key), dict):
+        example = ", ".join(f"{name}: ..." for name in required)
+        yield at(note, key, f"{spelled(key)} should be a mapping. Write `{{{example}}}`.")
+        return
+    for name in required:
+        if not given(note, *key, name):
+            yield at(note, key, f"{spelled(key)} has no `{name}`. Add it.")
+        yield from not_text(note, (*key, name))
+
+
+def _not_list(subject: Subject, *key: str) -> Iterator[Fault]:
+    if not subject.draft and given(subject.note, *key) and not isinstance(subject.note.value(*key), list):
+        yield at(subject.note, key, f"{spelled(key)} should be a list. Put its items in `[ ]`.")
+
+
+def time_keys(note: Note) -> Iterator[Key]:
+    """The keys that hold an OKF time."""
+    sources = note.items("sources")
+    keys: list[Key] = [("generated", "at"), ("timestamp",), ("stale_after",)]
+    keys += [(*check, "at") for check in note.items("verified")]
+    keys += [(*source, "last_modified") for source in sources]
+    keys += [(*owner, "usage_window", end) for owner in [(), *sources] for end in ("from", "to")]
+    return (key for key in keys if key[0] in note.meta and given(note, *key))
+
+
+@rule("concept", "4.1")
+def text_shape(subject: Subject) -> Iterator[Fault]:
+    """`title`, `description` and `resource` are each one piece of text."""
+    return not_text(subject.note, ("title",), ("description",), ("resource",))
+
+
+@rule("concept", "4.1")
+def tags_shape(subject: Subject) -> Iterator[Fault]:
+    """`tags` is a list of text. OKF 0.3 reads a lone value as one tag, so `a, b` is never two."""
+    note = subject.note
+    if re.search("[,，]", note.text("tags")):
+        yield at(note, ("tags",), f"{shown(note.text('tags'))} is one tag. Write a list, as in `[a, b]`.")
+    elif "tags" in note.meta:
+        yield from _not_list(subject, "tags")
+        yield from not_text(note, *note.items("tags"))
+
+
+@rule("concept", "5.1")
+def sources_shape(subject: Subject) -> Iterator[Fault]:
+    """`sources` is a list of mappings, each with a `resource`. Ids are unique, and a `usage_count` is a whole number
+    framed by a `usage_window` with `from` and `to`."""
+    note, ids = subject.note, set()
+    yield from _not_list(subject, "sources")
+    for source in note.items("sources"):
+        yield from _not_record(note, source, "resource")
+        if (name := note.text(*source, "id")) in ids:
+            yield at(note, (*source, "id"), f"Two sources have the id {shown(name)}. Rename one.")
+        ids |= {name} - {""}
+        if given(note, *(key := (*source, "usage_count"))):
+            if type(count := note.value(*key)) is not int or count < 0:
+                yield at(note, key, f"{spelled(key)} should be a whole number. Write digits alone.")
+            elif not given(note, "usage_window") and not given(note, *source, "usage_window"):
+                yield at(note, key, f"{spelled(key)} has no period. Add `usage_window: {{from: ..., to: ...}}`.")
+    for owner in [(), *note.items("sources")]:
+        if given(note, *owner, "usage_window"):
+            yield from _not_record(note, (*owner, "usage_window"), "from", "to")
+
+
+@rule("concept", "5.1")
+def footnote_source(subject: Subject) -> Iterator[Fault]:
+    """In a note whose sources have ids, a named footnote `[^x]` credits the source whose `id` is `x`."""
+    note = subject.note
+    if not (ids := {note.text(*source, "id") for source in note.items("sources")} - {""}):
+        return
+    for line, text in enumerate(note.body.split("\n"), note.body_line):
+        for found in re.finditer(r"`[^`]*`|\[\^([^\s\]\[]{1,200})\](?!:)", text):
+            if (label := found[1]) and label not in ids and not label.isdigit() and not in_code(note, line):
+                hint = f"Did you mean `[^{guess}]`?" if (guess := nearest(label, sorted(ids))) else "Add that source."
+                yield Fault(line, found.start() + 1, f"No source has the id {shown(label)}. {hint}")
+
+
+@rule("concept", "5.2")
+def generated_shape(subject: Subject) -> Iterator[Fault]:
+    """`generated` is a mapping with `by`, and usually `at`."""
+    if given(subject.note, "generated"):
+        yield from _not_record(subject.note, ("generated",), "by")
+
+
+@rule("concept", "5.2")
+def verified_shape(subject: Subject) -> Iterator[Fault]:
+    """`verified` is a mapping with `by` and `at`, or a list of them. In Obsidian's panel, use `confirmed` instead."""
+    for check in subject.note.items("verified"):
+        yield from _not_record(subject.note, check, "by", "at")
+
+
+@rule("concept", "7")
+def actor_format(subject: Subject) -> Iterator[Fault]:
+    """Whoever wrote or verified a note is `producer/version`, `human:id` or `process:id`. OKF 0.3 allows any scheme."""
+    note = subject.note
+    for key in [("generated", "by"), *((*check, "by") for check in note.items("verified"))]:
+        scheme = r"[a-z][\w+.-]*" if subject.draft else "human|process|team"
+        if (actor := note.text(*key)) and not re.fullmatch(rf"[^\s/]+/\S+|(?:{scheme}):\S.*", actor):
+            yield at(
+                note, key, f"{shown(actor)} is not an actor. Write `human:id`, `process:id` or `producer/version`."
+            )
+
+
+@rule("concept", "5")
+def time_format(subject: Subject) -> Iterator[Fault]:
+    """A time is ISO 8601 with an offset, as in `2026-06-30T14:00:00Z`. OKF 0.3 also allows a bare date."""
+    note = subject.note
+    for key in time_keys(note):
+        if (moment := parse_time(text := note.text(*key))) is None:
+            yield at(note, key, f"{spelled(key)} is not a time. Write it as `2026-06-30T14:00:00Z`.")
+        elif moment.tzinfo is None and not (subject.draft and len(text) == 10):
+            yield at(note, key, f"{spelled(key)} has no UTC offset. `okfkit validate --fix` adds one.")
+
+
+@rule("concept", "5.4")
+def status_value(subject: Subject) -> Iterator[Fault]:
+    """`status` is `draft`, `stable` or `deprecated`. Any other counts as a draft."""
+    note = subject.note
+    if given(note, "status") and (status := note.text("status")) not in STATUSES:
+        hint = (
+            f"Did you mean `{guess}`?" if (guess := nearest(status, STATUSES)) else "Use draft, stable or deprecated."
+        )
+        yield at(note, ("status",), f"{shown(status) if status else 'This'} is not a status. {hint}")
+
+
+@rule("concept", "5.4")
+def superseded_but_current(subject: Subject) -> Iterator[Fault]:
+    """`superseded_by` is followed only from a deprecated note."""
+    note = subject.note
+    if given(note, "superseded_by") and note.text("status").casefold() != "deprecated":
+        yield at(note, ("superseded_by",), "The note has a successor but is not deprecated. Set `status: deprecated`.")
+
+
+@rule("concept", "5.5")
+def stale(subject: Subject) -> Iterator[Fault]:
+    """The instant in `stale_after` has passed. (`okfkit list --stale` also shows topics that are stale by age.)"""
+    note = subject.note
+    if (instant := parse_instant(text := note.text("stale_after"))) is not None and note.text("status") != "deprecated":
+        message = f"The note has been stale since {text}. Check it, then move or remove `stale_after`."
+        yield at(note, ("stale_after",), message)._replace(since=instant)
+
+
+@rule("concept", "10")
+def computation_shape(subject: Subject) -> Iterator[Fault]:
+    """An Attested Computation has a `runtime`, and either a `computation` file or one code block under a Computation
+    heading. `parameters`, `executor` and `attester` are checked for their shape; nothing is ever run."""
+    note = subject.note
+    if note.type != "Attested Computation":
+        return
+    if not given(note, "runtime"):
+        yield at(note, ("type",), "The computation has no `runtime`. Add one, such as `runtime: python`.")
+    yield from not_text(note, ("runtime",), ("computation",))
+    yield from _not_list(subject, "parameters")
+    for parameter in note.items("parameters"):
+        yield from _not_record(note, parameter, "name", "type")
+        if given(note, *(key := (*parameter, "required"))) and not isinstance(note.value(*key), bool):
+            yield at(note, key, f"{spelled(key)} is not a boolean. Write `true` or `false`.")
+    for role in ("executor", "attester"):
+        if given(note, role):
+            yield from _not_record(note, (role,), "resource")
+    yield from _not_list(subject, "executor", "receipt")
+    section = find_section(note, ("Computation",))
+    blocks = [first for first, _ in note.code if section and section.heading.line < first < section.end]
+    if (count := len(blocks) + given(note, "computation")) != 1:
+        hint = "Give either a `computation` file or one code block under `# Computation`."
+        yield at(note, ("computation" if count else "type",), f"There are {count} computations. {hint}")

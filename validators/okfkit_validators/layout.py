@@ -1,0 +1,68 @@
+"""Rules about the vault as a whole: its file names, and what depends on what."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from okfkit.vault.cache import Cache, Edge
+from okfkit_validators.rule import Fault, rule, shown
+
+# One search over all paths at once; asking pathvalidate about each would take longer than the rest of a warm run.
+_NOT_ON_WINDOWS = re.compile(r'[*"\\<>:|?\x01-\x1f]|[. ](?=[/\0])|[/\0](?i:con|prn|aux|nul|com\d|lpt\d)(?=[./\0])')
+
+
+@rule("names")
+def name_not_portable(cache: Cache) -> Iterator[tuple[str, Fault]]:
+    """Windows and Android refuse `* " \\ < > : | ?`, a final dot or space, and names such as `CON`. One such file can
+    stop a pull on those devices."""
+    paths = "\0" + "\0".join(cache.files()) + "\0"
+    reported = set()
+    for found in _NOT_ON_WINDOWS.finditer(paths):
+        path = paths[paths.rfind("\0", 0, found.end()) + 1 : paths.find("\0", found.end())]
+        if path not in reported:
+            reported.add(path)
+            part = found[0].lstrip("/\0")
+            yield path, Fault(1, 1, f"Windows cannot store this path, because of {part!r}. Rename it.")
+
+
+@rule("names")
+def name_collision(cache: Cache) -> Iterator[tuple[str, Fault]]:
+    """On macOS and Windows, two paths that differ only in letter case are one file, and one of the two is lost."""
+    for name in cache.shared_names():
+        twins = defaultdict(list)
+        for path, _ in sorted(cache.named(name)):
+            twins[path.casefold()].append(path)
+        for first, *others in twins.values():
+            for path in others:
+                yield path, Fault(1, 1, f"The name differs from {shown(first)} only in letter case. Rename one.")
+
+
+def _cycles(edges: list[Edge]) -> Iterator[list[Edge]]:
+    """A cycle for each edge that closes one in a depth-first walk. Without those edges there would be none."""
+    leaving = defaultdict(list)
+    for edge in edges:
+        leaving[edge.source].append(edge)
+    done: set[str] = set()
+    for start in list(leaving):
+        trail: list[Edge] = []
+        open_at = {} if start in done else {start: (0, iter(leaving[start]))}
+        while open_at:
+            current = next(reversed(open_at))
+            step = next(open_at[current][1], None)
+            if step is None:
+                done.add(open_at.popitem()[0])
+                del trail[-1:]
+            elif step.target in open_at:
+                yield [step, *trail[open_at[step.target][0] :][:8]]
+            elif step.target not in done:
+                trail.append(step)
+                open_at[step.target] = (len(trail), iter(leaving[step.target]))
+
+
+@rule("vault")
+def depends_cycle(cache: Cache) -> Iterator[tuple[str, Fault]]:
+    """Topics that depend on each other in a circle give no order in which to check them after a change."""
+    for cycle in _cycles(cache.dependencies()):
+        steps = [cycle[0].source, *(edge.target for edge in cycle)]
+        names = " → ".join(path[:-3].rpartition("/")[2] for path in steps) + ("" if steps[-1] == steps[0] else " → …")
+        yield steps[0], Fault(cycle[0].line, 1, f"`depends` goes in a circle: {names}. Remove one of these.")

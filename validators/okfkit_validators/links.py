@@ -1,0 +1,117 @@
+"""Where a note's links lead. A broken link is legal in OKF, so none of this is an error."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from okfkit.base.errors import nearest
+from okfkit.vault.note import Link, Note
+from okfkit.vault.resolve import Fit
+from okfkit_validators.rule import Fault, Subject, rule, shown
+
+
+def _fitting(subject: Subject, fit: Fit) -> Iterator[tuple[Link, str]]:
+    return ((link, found.path or "") for link, found in subject.doubtful if found.fit == fit)
+
+
+def _targets(subject: Subject) -> Iterator[tuple[Link, Note]]:
+    """The links whose findings depend on what their target says, each with that note."""
+    notes: dict[str, Note | None] = {subject.note.path: subject.note}
+    for link, (path, _) in subject.doubtful:
+        if subject.cache and path and (link.subpath or link.via == "depends"):
+            if path not in notes:
+                notes[path] = subject.cache.note(path)
+            if (target := notes[path]) and not (target.problem and not target.body):
+                yield link, target
+
+
+@rule("held", "6.1")
+def link_broken(subject: Subject) -> Iterator[Fault]:
+    """No file has that name. A title or alias is not a name: Obsidian and OKF find a note by its path alone."""
+    for link, _ in _fitting(subject, "missing"):
+        here = PurePosixPath(subject.note.path).parent
+        folders = (*PurePosixPath(link.target.lstrip("/")).parents, *(here / link.target).parents)
+        if not (subject.cache and any(subject.cache.is_skipped_folder(str(folder)) for folder in folders)):
+            yield Fault(link.line, link.column, f"Nothing is called {shown(link.target)}.", wanted=link.target)
+
+
+@rule("held", "6.1")
+def link_outside(subject: Subject) -> Iterator[Fault]:
+    """The link leaves the vault, so it is not followed, and it breaks in a clone."""
+    for link, _ in _fitting(subject, "outside"):
+        yield Fault(
+            link.line, link.column, f"{shown(link.target)} is outside the vault. Move the file in, or use a URL."
+        )
+
+
+@rule("held")
+def link_ambiguous(subject: Subject) -> Iterator[Fault]:
+    """Several files fit the link equally well, and which one Obsidian opens cannot be predicted."""
+    for link, path in _fitting(subject, "ambiguous"):
+        yield Fault(
+            link.line,
+            link.column,
+            f"Several files are called {shown(link.target)}. Write the path, as in {shown(path)}.",
+        )
+
+
+@rule("held", "6.1")
+def link_inexact(subject: Subject) -> Iterator[Fault]:
+    """Obsidian finds this file by its name, in any folder and letter case. OKF readers and GitHub follow the path as
+    written, and do not."""
+    for link, path in _fitting(subject, "loose"):
+        if link.style == "markdown" or subject.draft:
+            yield Fault(
+                link.line,
+                link.column,
+                f"Only Obsidian finds {shown(link.target)}. Write the exact path to {shown(path)}.",
+            )
+
+
+def _anchor(heading: str) -> str:
+    """What Obsidian's form of a heading and GitHub's have in common: its letters and digits."""
+    return re.sub(r"\]\([^)]*\)|[\W_]+", "", heading).casefold()
+
+
+@rule("held")
+def heading_missing(subject: Subject) -> Iterator[Fault]:
+    """The note exists, but has no such heading."""
+    anchors: dict[str, dict[str, str]] = {}
+    for link, target in _targets(subject):
+        if not link.subpath or link.subpath.startswith("^"):
+            continue
+        if target.path not in anchors:
+            anchors[target.path] = {_anchor(heading.text): heading.text for heading in target.headings}
+        known, parts = anchors[target.path], link.subpath.split("#")
+        # GitHub numbers a repeated heading, and a page may set an anchor of its own.
+        forms = (link.subpath, re.sub(r"-\d+$", "", link.subpath))
+        if any(_anchor(form) in known for form in forms) or all(_anchor(part) in known for part in parts):
+            continue
+        if not any(mark in target.body for mark in (f'="{link.subpath}"', f"{{#{link.subpath}}}")):
+            guess = nearest(_anchor(parts[-1]), known)
+            hint = f"Did you mean {shown(known[guess])}?" if guess else "Point the link at one that it has."
+            yield Fault(link.line, link.column, f"{shown(target.name)} has no heading {shown(link.subpath)}. {hint}")
+
+
+@rule("held")
+def block_missing(subject: Subject) -> Iterator[Fault]:
+    """The note exists, but no line of it ends in that `^block-id`."""
+    for link, target in _targets(subject):
+        if link.subpath.startswith("^") and not re.search(rf"(?im)(?<!#){re.escape(link.subpath)}[ \t]*$", target.body):
+            yield Fault(
+                link.line,
+                link.column,
+                f"{shown(target.name)} has no block {shown(link.subpath)}. Copy the link to the block again.",
+            )
+
+
+@rule("held")
+def depends_deprecated(subject: Subject) -> Iterator[Fault]:
+    """A current topic rests on one that no longer holds."""
+    if subject.note.text("status").casefold() == "deprecated":
+        return
+    for link, target in _targets(subject):
+        if link.via == "depends" and target.text("status").casefold() == "deprecated":
+            successor = target.text("superseded_by")
+            hint = f"Depend on {shown(successor)} instead." if successor else "Check that this topic still holds."
+            yield Fault(link.line, link.column, f"{shown(target.name)} is deprecated. {hint}")

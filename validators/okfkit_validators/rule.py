@@ -1,0 +1,85 @@
+"""What a rule is, and what it is given to look at."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from okfkit.vault.cache import Cache
+from okfkit.vault.note import Key, Link, Note
+from okfkit.vault.resolve import Resolution
+from okfkit.vault.topic import TOPIC
+from okfkit_validators.finding import Severity
+
+
+class Subject(NamedTuple):
+    note: Note
+    held: bool  # to OKF; in a vault, a note that never claimed to follow it is not
+    draft: bool  # the bundle declares OKF 0.3 or later
+    cache: Cache | None  # None for a note on its own, whose links cannot be checked
+    doubtful: list[tuple[Link, Resolution]]  # its links, less the plain ones that fit exactly
+
+    @property
+    def is_topic(self) -> bool:
+        return self.note.type.casefold() == TOPIC.casefold()
+
+
+class Fault(NamedTuple):
+    """A finding, less what its rule and note already say."""
+
+    line: int
+    column: int
+    message: str
+    error: bool = False
+    since: float = 0  # it holds only from this instant
+    wanted: str = ""  # the missing link target for which a suggestion is added
+
+
+Check = Callable[[Subject], Iterator[Fault]]
+VaultCheck = Callable[[Cache], Iterator[tuple[str, Fault]]]
+
+# What a rule is given: every `note`; those `held` to OKF; of these each `concept`, which has frontmatter and is not
+# reserved; of these each `topic`. Or the cache, when `names` have changed, or when anything in the `vault` has.
+Scope = Literal["note", "held", "concept", "topic", "names", "vault"]
+
+
+class Rule(NamedTuple):
+    name: str
+    scope: Scope
+    severity: Severity  # at its worst
+    section: str  # of the OKF specification
+    explanation: str
+    check: Callable[[Any], Iterator[Any]]
+
+
+RULES: dict[str, Rule] = {}
+C = TypeVar("C", Check, VaultCheck)
+
+
+def rule(scope: Scope, section: str = "", severity: Severity = "warning") -> Callable[[C], C]:
+    """Add a function to the table of rules. Its name is the rule's name, and its docstring the explanation."""
+
+    def register(check: C) -> C:
+        name = check.__name__.replace("_", "-")
+        RULES[name] = Rule(name, scope, severity, section, " ".join((check.__doc__ or "").split()), check)
+        return check
+
+    return register
+
+
+def at(note: Note, key: Key, message: str, *, error: bool = False) -> Fault:
+    """A fault at a key of the frontmatter."""
+    return Fault(*note.position(*key), message, error)
+
+
+def spelled(key: Key) -> str:
+    """A key as a message names it, such as `sources[2].id`."""
+    return "`" + "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in key)[1:] + "`"
+
+
+def shown(value: str) -> str:
+    """A note's own text inside a message: on one line, and short."""
+    value = " ".join(value.split())
+    return f'"{value[:79]}…"' if len(value) > 80 else f'"{value}"'
+
+
+def in_code(note: Note, line: int) -> bool:
+    return any(first <= line < end for first, end in note.code)

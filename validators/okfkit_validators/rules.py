@@ -1,0 +1,43 @@
+"""The table of rules, and running it on one note."""
+
+from collections.abc import Iterable, Iterator
+
+import okfkit_validators.conformance
+import okfkit_validators.keys
+import okfkit_validators.layout
+import okfkit_validators.links
+import okfkit_validators.topics  # noqa: F401 (importing a module of rules adds them to the table)
+from okfkit.base.errors import OkfError, nearest
+from okfkit.vault.note import Note
+from okfkit_validators.finding import Finding
+from okfkit_validators.rule import RULES, Fault, Rule, Subject
+
+
+def all_rules() -> list[Rule]:
+    return sorted(RULES.values(), key=lambda rule: (rule.severity, rule.name))
+
+
+def rule_named(name: str) -> Rule:
+    if name not in RULES:
+        guess = nearest(name, RULES, 50)
+        raise OkfError(f"There is no rule {name}.", f"Did you mean {guess}?" if guess else "`okfkit rules` lists them.")
+    return RULES[name]
+
+
+def faults_in(subject: Subject, rules: Iterable[Rule]) -> Iterator[tuple[str, Fault]]:
+    """What those of `rules` that apply to this note have to say, each with the rule's name."""
+    note = subject.note
+    concept = subject.held and not note.reserved and note.block in ("present", "stacked")
+    applies = {"note": True, "held": subject.held, "concept": concept, "topic": concept and subject.is_topic}
+    for rule in rules:
+        if applies.get(rule.scope):
+            for fault in rule.check(subject):
+                yield rule.name, fault
+
+
+def errors_in(note: Note) -> list[Finding]:
+    """What makes this note, taken alone, non-conformant to OKF 0.2."""
+    faults = faults_in(
+        Subject(note, True, False, None, []), (rule for rule in RULES.values() if rule.severity == "error")
+    )
+    return [Finding(note.path, *fault[:2], name, "error", fault.message) for name, fault in faults if fault.error]

@@ -1,0 +1,94 @@
+"""The keys that make a topic work, and the slips that Obsidian's users make in any note."""
+
+from collections.abc import Iterator
+
+from okfkit.base.errors import nearest
+from okfkit.base.times import parse_time
+from okfkit.vault.markers import marker_lines
+from okfkit.vault.note import Key, Note
+from okfkit.vault.topic import TOPIC, read_topic
+from okfkit_validators.keys import given, is_unquoted_link, not_text
+from okfkit_validators.rule import Fault, Subject, at, in_code, rule, shown, spelled
+
+LIST_KEYS = ("triggers", "depends", "open_questions", "impact", "aliases")
+_KNOWN_KEYS = (
+    *LIST_KEYS,
+    *("type", "title", "description", "resource", "tags", "status", "project", "pinned", "confirmed"),
+    *("generated", "verified", "sources", "usage_window", "stale_after", "superseded_by", "timestamp"),
+)
+_OTHER_TOOLS_KEYS = ("source", "created", "updated", "cssclasses")
+
+
+@rule("topic")
+def topic_key_shape(subject: Subject) -> Iterator[Fault]:
+    """`triggers`, `depends`, `open_questions`, `impact` and `aliases` are lists of text, `project` is one name,
+    `pinned` is a checkbox, and `confirmed` is a date."""
+    note = subject.note
+    for name in LIST_KEYS:
+        if not is_unquoted_link(note.meta.get(name)):
+            yield from not_text(note, *note.items(name))
+    if len(note.items("project")) > 1 or isinstance(note.meta.get("project"), dict):
+        yield at(
+            note, ("project",), "A topic has one project, and only the first counts. Keep one, or none for global."
+        )
+    if given(note, "pinned") and not isinstance(note.meta["pinned"], bool):
+        yield at(note, ("pinned",), "`pinned` is not a checkbox. Write `true` or `false`.")
+    if given(note, "confirmed") and parse_time(note.text("confirmed")) is None:
+        yield at(note, ("confirmed",), "`confirmed` is not a date. Write it as `2027-01-05`.")
+
+
+@rule("topic")
+def key_misspelled(subject: Subject) -> Iterator[Fault]:
+    """Unknown keys are legal, but one that is nearly a topic's key was probably meant to be that key."""
+    note = subject.note
+    for key in note.meta:
+        unknown = key not in _KNOWN_KEYS and key not in _OTHER_TOOLS_KEYS and not key.startswith("x-")
+        if unknown and (guess := nearest(key, [known for known in _KNOWN_KEYS if known not in note.meta], 80)):
+            yield at(note, (key,), f"The key {shown(key)} has no effect. Did you mean `{guess}`?")
+
+
+@rule("concept")
+def type_misspelled(subject: Subject) -> Iterator[Fault]:
+    """Any type is legal, but by default only a `Topic` is recalled."""
+    note = subject.note
+    if not subject.is_topic and note.type[:1] in ("t", "T") and nearest(note.type, [TOPIC], 80):
+        yield at(note, ("type",), f"A note of type {shown(note.type)} is not recalled. Did you mean `{TOPIC}`?")
+
+
+@rule("topic")
+def topic_empty(subject: Subject) -> Iterator[Fault]:
+    """A topic with neither a conclusion nor a description has nothing to tell an agent."""
+    note = subject.note
+    if not given(note, "description") and not read_topic(note).conclusion:
+        yield Fault(note.body_line - 1, 1, "The topic says nothing yet. Write what was decided under `# Conclusion`.")
+
+
+def unquoted_links(note: Note) -> Iterator[Key]:
+    for name, value in note.meta.items():
+        if is_unquoted_link(value) and not is_unquoted_link(value[0]):
+            keys: list[Key] = [(name,)]
+        else:
+            keys = (
+                [key for key in note.items(name) if is_unquoted_link(note.value(*key))] if type(value) is list else []
+            )
+        for key in keys:
+            # In `[[a]]` both lists open together, and the text follows at once.
+            (line, column), inner = note.position(*key, 0), note.position(*key, 0, 0)
+            if inner == (line, column + 1) and isinstance(note.value(*key, 0, 0), str | int):
+                yield key
+
+
+@rule("concept")
+def link_unquoted(subject: Subject) -> Iterator[Fault]:
+    """To YAML, `[[Note]]` is a list in a list. Obsidian sees a link in a property only if it is in quotes."""
+    for key in unquoted_links(subject.note):
+        yield at(subject.note, key, f"The link in {spelled(key)} needs quotes. `okfkit validate --fix` adds them.")
+
+
+@rule("note")
+def conflict_markers(subject: Subject) -> Iterator[Fault]:
+    """A merge by another tool left both versions in the note, between `<<<<<<<` and `>>>>>>>`."""
+    note = subject.note
+    for line in marker_lines(note.body):
+        if not in_code(note, line := note.body_line + line - 1):
+            yield Fault(line, 1, "An unfinished merge starts here. Keep the right text, and delete the marker lines.")
