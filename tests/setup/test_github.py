@@ -1,0 +1,115 @@
+import time
+
+import pytest
+
+from okfkit.base.errors import OkfError
+from okfkit.base.settings.table import Settings
+from okfkit_sync.github import GitHubUnreachable, find_repository, is_public
+from tests.support.github import TOKEN
+
+DEFAULTS = Settings({})
+
+
+@pytest.mark.parametrize("name", ["writer/notes", "acme/notes"])
+def test_a_missing_repository_is_created_private_and_then_found(github, name):
+    assert find_repository(name, DEFAULTS) is None
+    created = find_repository(name, DEFAULTS, create=True)
+    assert created == (name, f"{github.url}/{name}.git", False, True, True)
+    assert github.repositories[name]["private"] is True
+    assert find_repository(name + ".git", DEFAULTS, create=True) == created._replace(created=False)
+
+
+def test_a_renamed_repository_is_followed(github):
+    url = github.add("acme/new")
+    github.moved["acme/old"] = "acme/new"
+    assert find_repository("acme/old", DEFAULTS, create=True).url == url
+
+
+@pytest.mark.parametrize("facts", [{"archived": True}, {"permissions": {"push": False}}])
+def test_a_repository_that_takes_no_push_is_known(github, facts):
+    github.add("acme/notes", **facts)
+    assert not find_repository("acme/notes", DEFAULTS).writable
+
+
+@pytest.mark.parametrize("name", ["notes", "a/b/c", "acme/..", "acme/my notes", "acme/笔记", "-a/b"])
+def test_a_bad_name_is_refused_before_any_request(github, name):
+    with pytest.raises(OkfError, match="OWNER/NAME"):
+        find_repository(name, DEFAULTS, create=True)
+    assert github.requests == []
+
+
+def test_signing_in_is_explained(github, monkeypatch, program):
+    program("gh", "exit 1")
+    github.token = "another"
+    with pytest.raises(OkfError, match="did not accept the token from GITHUB_TOKEN") as caught:
+        find_repository("acme/notes", DEFAULTS)
+    assert TOKEN not in str(caught.value)
+    monkeypatch.delenv("GITHUB_TOKEN")
+    with pytest.raises(OkfError, match=r"not signed in.*gh auth login"):
+        find_repository("acme/notes", DEFAULTS, create=True)
+
+
+def test_creation_that_github_refuses_is_explained(github):
+    with pytest.raises(OkfError, match="Check the owner's name"):
+        find_repository("stranger/notes", DEFAULTS, create=True)
+    github.add("acme/hidden")
+    del github.repositories["acme/hidden"]
+    with pytest.raises(OkfError, match=r"already exists on this account.*give the token access"):
+        find_repository("acme/hidden", DEFAULTS, create=True)
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "body", "kind", "words"),
+    [
+        (403, {"Retry-After": "30"}, {"message": "secondary rate limit"}, GitHubUnreachable, "rate limit"),
+        (429, {}, {"message": "Too many"}, GitHubUnreachable, "Try again after"),
+        (502, {}, b"<html>Bad gateway</html>", GitHubUnreachable, "error 502"),
+        (200, {}, b"<html>Sign in to the hotel's network</html>", GitHubUnreachable, "cannot be reached"),
+        (403, {"X-GitHub-SSO": "required"}, {"message": "SAML enforcement"}, OkfError, "single sign-on"),
+        (403, {}, {"message": "Resource not accessible by personal access token"}, OkfError, "`repo` scope"),
+    ],
+)
+def test_error_replies_are_explained_and_never_retried(github, status, headers, body, kind, words):
+    github.failure = (status, headers, body)
+    with pytest.raises(OkfError, match=words) as caught:
+        find_repository("acme/notes", DEFAULTS, create=True)
+    assert type(caught.value) is kind and len(github.requests) == 1
+
+
+def test_a_used_up_rate_limit_says_when_it_ends(github):
+    reset = 4_000_000_020
+    github.failure = (403, {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": reset}, {"message": "API rate limit"})
+    with pytest.raises(GitHubUnreachable, match=time.strftime("%H:%M", time.localtime(reset))):
+        find_repository("acme/notes", DEFAULTS)
+
+
+@pytest.mark.parametrize("means", ["api", "no token", "rate limit"])
+def test_public_is_told_from_private(github, monkeypatch, means):
+    if means == "no token":
+        monkeypatch.delenv("GITHUB_TOKEN")
+    if means == "rate limit":
+        github.failure = (429, {}, {})
+    assert is_public(github.add("acme/open", private=False), DEFAULTS)
+    assert not is_public(github.add("acme/closed"), DEFAULTS)
+
+
+def test_an_ssh_address_is_checked_too_also_under_an_alias(github, program):
+    program("ssh", 'test "$3" = work && echo "hostname 127.0.0.1"')
+    github.add("acme/open", private=False)
+    assert is_public("git@127.0.0.1:acme/open.git", DEFAULTS)
+    assert is_public("work:acme/open", DEFAULTS)
+    assert not is_public("elsewhere:acme/open", DEFAULTS)
+
+
+def test_other_remotes_are_not_asked_about(github):
+    assert not is_public("/srv/notes.git", DEFAULTS)
+    assert not is_public("https://gitlab.example.com/acme/notes.git", DEFAULTS)
+    assert github.requests == []
+
+
+def test_no_answer_is_not_taken_for_private(github):
+    url = github.add("acme/open", private=False)
+    github.shutdown()
+    github.server_close()
+    with pytest.raises(GitHubUnreachable):
+        is_public(url, DEFAULTS)
