@@ -43,6 +43,33 @@ class _Refusal(yaml.MarkedYAMLError):
         self.hint, self.limit = hint, limit
 
 
+def _expanded(events: Iterator[Any]) -> Iterator[Any]:
+    """The parser's events, with each alias replaced by the events that it stands for."""
+    anchors: dict[str, list[Any]] = {}
+    recording: list[tuple[str, int, list[Any]]] = []
+    depth = values = chars = 0
+    for parsed in events:
+        aliased = type(parsed) is yaml.AliasEvent
+        if aliased and parsed.anchor not in anchors:
+            raise _Refusal(
+                f"*{parsed.anchor} refers to no earlier &{parsed.anchor}", "Put the value in quotes.", parsed
+            )
+        if not aliased and getattr(parsed, "anchor", None):
+            recording.append((parsed.anchor, depth, []))
+        for event in anchors[parsed.anchor] if aliased else (parsed,):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            values, chars = values + aliased, chars + len(getattr(event, "value", ""))
+            if values > limits.ALIASED_VALUES or chars > limits.ALIASED_CHARS:
+                most = f"{limits.ALIASED_VALUES:,} values or {limits.ALIASED_CHARS:,} characters"
+                raise _Refusal(f"its aliases expand to over {most}", "Use fewer aliases.", parsed, limit=True)
+            for _, _, recorded in recording:
+                recorded.append(event)
+            while recording and recording[-1][1] == depth:
+                anchor, _, recorded = recording.pop()
+                anchors[anchor] = recorded
+            yield event
+
+
 class _Reader:
     """Builds values from the parser's events. libyaml's own composer would recurse in C and expand without limit."""
 
@@ -50,72 +77,45 @@ class _Reader:
         self.loader = CCoreLoader(source)
         self.positions: dict[Key, tuple[int, int]] = {}
         self.spellings: dict[Key, str] = {}
-        self.values = self.chars = 0
-        self.anchors: dict[str, list[Any]] = {}
-
-    def events(self) -> Iterator[Any]:
-        """The event stream, with each alias replaced by the events that it stands for."""
-        recording: list[tuple[str, int, list[Any]]] = []
-        depth = 0
-        for parsed in iter(self.loader.get_event, None):
-            aliased = type(parsed) is yaml.AliasEvent
-            if aliased and parsed.anchor not in self.anchors:
-                raise _Refusal(
-                    f"*{parsed.anchor} refers to no earlier &{parsed.anchor}", "Put the value in quotes.", parsed
-                )
-            if not aliased and getattr(parsed, "anchor", None):
-                recording.append((parsed.anchor, depth, []))
-            for event in self.anchors[parsed.anchor] if aliased else (parsed,):
-                depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-                self._count(event, depth, parsed)
-                for _, _, recorded in recording:
-                    recorded.append(event)
-                while recording and recording[-1][1] == depth:
-                    anchor, _, recorded = recording.pop()
-                    self.anchors[anchor] = recorded
-                yield event
-
-    def _count(self, event: Any, depth: int, written: Any) -> None:
-        self.values += 1
-        self.chars += len(getattr(event, "value", ""))
-        if depth > limits.FRONTMATTER_DEPTH:
-            raise _Refusal(
-                f"it nests deeper than {limits.FRONTMATTER_DEPTH} levels", "Flatten it.", written, limit=True
-            )
-        if self.values > limits.FRONTMATTER_VALUES or self.chars > limits.FRONTMATTER_EXPANDED_CHARS:
-            most = f"{limits.FRONTMATTER_VALUES:,} values or {limits.FRONTMATTER_EXPANDED_CHARS:,} characters"
-            cause = f"it expands to over {most}"
-            raise _Refusal(cause, "Move the data out of the frontmatter, or use fewer aliases.", written, limit=True)
+        parsed = iter(self.loader.get_event, None)
+        self.events = _expanded(parsed) if "*" in source else parsed
 
     def document(self) -> Any:
-        events, value = self.events(), None
-        for event in events:
+        value = None
+        for event in self.events:
             if type(event) is yaml.DocumentStartEvent:
                 if value is not None:
                     raise _Refusal("it holds a second YAML document", "Remove the line that starts it.", event)
-                value = self._value(next(events), events, ())
+                value = self._value(next(self.events), ())
         return value
 
-    def _mark(self, key: Key, event: Any) -> None:
-        self.positions[key] = (event.start_mark.line + 2, event.start_mark.column + 1)
-
-    def _value(self, event: Any, events: Iterator[Any], key: Key) -> Any:
+    def _value(self, event: Any, key: Key) -> Any:
         if type(event) is yaml.ScalarEvent:
-            return self._scalar(event, key)
-        if type(event) is yaml.SequenceStartEvent:
-            items: list[Any] = []
-            while type(item := next(events)) is not yaml.SequenceEndEvent:
-                self._mark((*key, len(items)), item)
-                items.append(self._value(item, events, (*key, len(items))))
-            return items
+            # Quoted text, and plain text that opens with most letters, can be nothing but a string.
+            typed = event.tag or (event.implicit[0] and event.value[:1] in self.loader.yaml_implicit_resolvers)
+            return self._scalar(event, key) if typed else event.value
+        if len(key) >= limits.FRONTMATTER_DEPTH:
+            raise _Refusal(f"it nests deeper than {limits.FRONTMATTER_DEPTH} levels", "Flatten it.", event, limit=True)
+        return self._list(key) if type(event) is yaml.SequenceStartEvent else self._mapping(key)
+
+    def _child(self, key: Key, first: Any, value: Any) -> Any:
+        self.positions[key] = (first.start_mark.line + 2, first.start_mark.column + 1)
+        return self._value(value, key)
+
+    def _list(self, key: Key) -> list[Any]:
+        items: list[Any] = []
+        while type(item := next(self.events)) is not yaml.SequenceEndEvent:
+            items.append(self._child((*key, len(items)), item, item))
+        return items
+
+    def _mapping(self, key: Key) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
-        while type(name := next(events)) is not yaml.MappingEndEvent:
+        while type(name := next(self.events)) is not yaml.MappingEndEvent:
             if type(name) is not yaml.ScalarEvent:
                 raise _Refusal("a value opens with `{{` or a key is not text", "Put the value in quotes.", name)
             if name.value in mapping:
                 raise _Refusal(f"the key `{name.value}` appears twice", "Keep one of the two.", name)
-            self._mark((*key, name.value), name)
-            mapping[name.value] = self._value(next(events), events, (*key, name.value))
+            mapping[name.value] = self._child((*key, name.value), name, next(self.events))
         return mapping
 
     def _scalar(self, event: Any, key: Key) -> Any:

@@ -5,5 +5,5 @@ NOTE_LINES = 200_000
 NOTE_BRACKETS = 100_000  # each `[` may start a link, and the work on one can reach to the end of its paragraph
 FRONTMATTER_CHARS = 250_000
 FRONTMATTER_DEPTH = 32
-FRONTMATTER_VALUES = 50_000  # with aliases expanded
-FRONTMATTER_EXPANDED_CHARS = 2_000_000
+ALIASED_VALUES = 50_000  # what the aliases of one block may expand to
+ALIASED_CHARS = 2_000_000

@@ -86,20 +86,18 @@ def _is_type_mistyped(key: str) -> bool:
 
 @rule("held", "8", "error")
 def index_frontmatter(subject: Subject) -> Iterator[Fault]:
-    """An `index.md` has no frontmatter, except that the root one may hold `okf_version`. OKF 0.3 lets the root one
-    hold `title`, `description`, `license` and extension keys too."""
+    """Only the root `index.md` may have frontmatter. It is meant for `okf_version`, and in OKF 0.3 also for `title`,
+    `description`, `license` and extension keys; another key there is a warning, as unknown keys are everywhere."""
     note = subject.note
     if note.name != "index" or note.block not in ("present", "stacked"):
         return
     if note.path != "index.md":
         yield Fault(1, 1, "Only the root index.md may have frontmatter. Remove the block, or rename the file.", True)
-    elif subject.draft:
-        for key in note.meta:
-            if key not in _ROOT_KEYS and not key.startswith("x-"):
-                yield at(note, (key,), f"The root index.md has no key `{key}`. Remove it, or call it `x-{key}`.")
-    elif extra := [key for key in note.meta if key != "okf_version"]:
+        return
+    known = _ROOT_KEYS if subject.draft else _ROOT_KEYS[:1]
+    if extra := [key for key in note.meta if key not in known and not (subject.draft and key.startswith("x-"))]:
         keys = ", ".join(f"`{key}`" for key in extra)
-        yield at(note, (extra[0],), f"The root index.md may hold `okf_version` alone. Remove {keys}.", error=True)
+        yield at(note, (extra[0],), f"OKF gives the root index.md no {keys}. Remove what you do not need.")
 
 
 @rule("held", "8", "error")

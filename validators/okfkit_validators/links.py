@@ -9,6 +9,9 @@ from okfkit.vault.note import Link, Note
 from okfkit.vault.resolve import Fit
 from okfkit_validators.rule import Fault, Subject, rule, shown
 
+_DESTINATION = re.compile(r'\]\([^\s)]*(?: "[^"]*")?\)')
+_NOT_A_LETTER = re.compile(r"[\W_]+")
+
 
 def _fitting(subject: Subject, fit: Fit) -> Iterator[tuple[Link, str]]:
     return ((link, found.path or "") for link, found in subject.doubtful if found.fit == fit)
@@ -70,7 +73,7 @@ def link_inexact(subject: Subject) -> Iterator[Fault]:
 
 def _anchor(heading: str) -> str:
     """What Obsidian's form of a heading and GitHub's have in common: its letters and digits."""
-    return re.sub(r"\]\([^)]*\)|[\W_]+", "", heading).casefold()
+    return _NOT_A_LETTER.sub("", _DESTINATION.sub("", heading)).casefold()
 
 
 @rule("held")
@@ -84,8 +87,9 @@ def heading_missing(subject: Subject) -> Iterator[Fault]:
             anchors[target.path] = {_anchor(heading.text): heading.text for heading in target.headings}
         known, parts = anchors[target.path], link.subpath.split("#")
         # GitHub numbers a repeated heading, and a page may set an anchor of its own.
-        forms = (link.subpath, re.sub(r"-\d+$", "", link.subpath))
-        if any(_anchor(form) in known for form in forms) or all(_anchor(part) in known for part in parts):
+        if _anchor(link.subpath) in known or _anchor(re.sub(r"-\d+$", "", link.subpath)) in known:
+            continue
+        if all(_anchor(part) in known for part in parts):
             continue
         if not any(mark in target.body for mark in (f'="{link.subpath}"', f"{{#{link.subpath}}}")):
             guess = nearest(_anchor(parts[-1]), known)

@@ -1,0 +1,118 @@
+"""Our rules for markdown-it-py: wikilinks, links that record their offsets, and a shortcut through plain blocks."""
+
+import re
+
+from markdown_it import MarkdownIt, rules_inline
+from markdown_it.rules_block import StateBlock
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+from mdit_py_plugins.footnote import footnote_plugin
+
+# The inline rules append these to `env["found"]`: offset of the destination, its value, its text, wikilink?, embed?
+Found = tuple[int, str, str, bool, bool]
+
+MAY_LINK = re.compile(r"\[\[|\]\((?!https?://)")
+_SPECIAL = re.compile(r"[\\`\[\]<$]")
+# A lone `]` does not end a wikilink, and of nested ones the inner counts.
+_WIKILINK = re.compile(r"\[\[(?!\[)((?:(?!\[\[|\]\]).){1,1000})\]\]")
+_SIMPLE_LINK = re.compile(r"\[[^\\`\[\]<$]*+\]\(([^\x00-\x20\x7f\\`\[\]<$()&]++)(?: \"[^\\`\[\]<$\"]*+\")?\)")
+_DESTINATION_START = re.compile(r"\]\([ \t\n]*")
+
+# Lines that can be nothing but a paragraph's, a one-line list item or a heading, whatever is around them.
+_TEXT = r"(?:[^\s#>|`~<$=+*_:\[\d-]|\*\*?[^\s*]|`[^`\n]|\[[^\]\\\n]*+\](?!:)).*+(?:\n|\Z)"
+_ITEM = rf"(?:[-*+]|\d\d?\.) {{1,3}}{_TEXT}"
+_PLAIN = re.compile(
+    r"(?P<level>#{1,6}) +(?P<heading>[^\s|](?:[^\n|]*[^\s#|])?(?<!#))(?:\n|\Z)"
+    rf"|(?P<paragraph>(?:{_TEXT})++)(?=\n|\Z|[-*+] {_TEXT}\n)"
+    rf"|(?P<items>(?:{_ITEM})++)(?=\n*+\Z|\n++[^ \t])"
+    r"|(?P<rows>(?:\|.*+\n)++)(?=\n|\Z)"
+)
+
+
+def _push_text(state: StateBlock, text: str, line: int, end: int) -> None:
+    state.tokens.append(Token("inline", "", 0, map=[line, end], content=text))
+
+
+def plain_blocks(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """Take a run of top-level blocks whose structure is beyond doubt, with tokens only for headings and for text that
+    may hold a link. Most of a vault is such blocks, and the general rules spend ten times as long on them."""
+    start = line
+    while state.level == 0 and line < end and (found := _PLAIN.match(state.src, state.bMarks[line])):
+        text, kind = found[0].removesuffix("\n"), found.lastgroup
+        after = line + text.count("\n") + 1
+        if kind == "heading":
+            state.tokens.append(Token("heading_open", f"h{len(found['level'])}", 1, map=[line, after]))
+            _push_text(state, found["heading"], line, after)
+        elif "]" in text and MAY_LINK.search(text):
+            if kind == "rows":
+                break
+            for offset, block in enumerate(text.split("\n") if kind == "items" else [text]):
+                _push_text(state, block, line + offset, after)
+        line = state.line = state.skipEmptyLines(after)
+    return line > start
+
+
+def _is_embed(source: str, bracket: int) -> bool:
+    return bracket > 0 and source[bracket - 1] == "!" and source[bracket - 2 : bracket - 1] != "\\"
+
+
+def text_and_simple_links(state: StateInline, silent: bool) -> bool:
+    """Pass over text, and over `[label](destination)` where neither holds anything that another rule cares about."""
+    source, start, position = state.src, state.pos, state.pos
+    while special := _SPECIAL.search(source, position, state.posMax):
+        position = special.start()
+        if silent or not (link := _SIMPLE_LINK.match(source, position, state.posMax)):
+            break
+        state.env["found"].append((link.start(1), link[1], link[1], False, _is_embed(source, position)))
+        position = link.end()
+    state.pos = position if special else state.posMax
+    return state.pos > start
+
+
+def wikilink(state: StateInline, silent: bool) -> bool:
+    found = _WIKILINK.match(state.src, state.pos, state.posMax)
+    # `[[1]](https://example.com)` is how web clippings cite.
+    if not found or state.src.startswith("(http", found.end()):
+        return False
+    written = found[1].partition("|")[0].removesuffix("\\")  # in a table the separator is `\|`
+    if not silent and (target := written.strip()):
+        start = found.start(1) + len(written) - len(written.lstrip())
+        state.env["found"].append((start, target, target, True, _is_embed(state.src, state.pos)))
+    state.pos = found.end()
+    return True
+
+
+def link(state: StateInline, silent: bool) -> bool:
+    """Record a Markdown link or image, and consume nothing, since its label may hold an image."""
+    source, start = state.src, state.pos
+    if silent or source[start] != "[":
+        return False
+    label_end = state.md.helpers.parseLinkLabel(state, start)
+    if label_end < 0 or not (opening := _DESTINATION_START.match(source, label_end)):
+        return False
+    destination = state.md.helpers.parseLinkDestination(source, opening.end(), state.posMax)
+    # Only a title can make anything else legal there, and the library's rule knows its forms.
+    if destination.ok and (source.startswith(")", destination.pos) or rules_inline.link(state, True)):
+        bracketed = source[opening.end()] == "<"
+        written = source[opening.end() + bracketed : destination.pos - bracketed]
+        state.env["found"].append(
+            (opening.end() + bracketed, destination.str, written, False, _is_embed(source, start))
+        )
+    state.pos = start
+    return False
+
+
+def make_parser() -> MarkdownIt:
+    """The block parser in full, and the inline parser cut down to links and whatever can hide one."""
+    # A level of list takes two levels of nesting, and text past the limit is not read.
+    parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table")
+    parser.use(footnote_plugin, inline=False, move_to_end=False)
+    parser.use(dollarmath_plugin, allow_space=False, allow_digits=False, allow_blank_lines=False, double_inline=True)
+    parser.disable(["newline", "emphasis", "entity", "image", "footnote_ref"])
+    parser.block.ruler.before("table", "plain_blocks", plain_blocks)
+    parser.inline.ruler.at("text", text_and_simple_links)
+    parser.inline.ruler.at("link", link)
+    parser.inline.ruler.before("link", "wikilink", wikilink)
+    parser.normalizeLink = lambda url: url  # type: ignore[method-assign]
+    return parser
