@@ -66,15 +66,18 @@ def _path_hash(path: str) -> str:
 
 
 def project_at(directory: str | os.PathLike[str]) -> Project:
-    """The path hashes are dsh-ltm's, so that memories imported from it are recalled in the same checkout."""
+    """The path hashes are those of dsh-ltm and dsh-topics-memory, so that what is imported is recalled in place."""
     directory = os.path.realpath(directory)
     git_folder = find_git_folder(directory)
+    workspace = f"workspace/{_path_hash(directory)}"
     if git_folder is None:
         name = os.fsencode(os.path.basename(directory) or "workspace")
         quoted = re.sub(rb"[^\w.~!*'()-]", lambda byte: b"%%%02x" % byte[0][0], name).decode()
-        return Project("", frozenset({f"directory:{quoted.casefold()}:{_path_hash(directory)}"}))
+        return Project("", frozenset({f"directory:{quoted.casefold()}:{_path_hash(directory)}", workspace}))
     remotes, hashed = _remotes(git_folder), f"git:{_path_hash(git_folder)}"
     short = [address.rpartition("/")[2] for address in remotes]
+    checkout = git_folder.removesuffix(os.sep + ".git")
     if not remotes:
-        short = [os.path.basename(git_folder.removesuffix(os.sep + ".git")).casefold()]
-    return Project(remotes[0] if remotes else hashed, frozenset({*remotes, *short, hashed}))
+        short = [os.path.basename(checkout).casefold()]
+    ids = {*remotes, *short, hashed, workspace, f"workspace/{_path_hash(checkout)}"}
+    return Project(remotes[0] if remotes else hashed, frozenset(ids))
