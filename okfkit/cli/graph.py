@@ -1,0 +1,27 @@
+"""`okfkit graph`."""
+
+import click
+
+from okfkit.cli.context import current_vault, fresh_cache
+from okfkit.cli.output import json_option, print_json, say
+
+
+@click.command()
+@click.option("--out", metavar="FILE", help="Write the page here instead of meta/graph.html.")
+@click.option("--no-open", is_flag=True, help="Only write the page.")
+@json_option
+def graph(out: str | None, no_open: bool, as_json: bool) -> None:
+    """Show how the notes link and depend on each other, in a page that works offline.
+
+    \b
+    okfkit graph
+    okfkit graph --out ~/Desktop/memory.html --no-open
+    """
+    from okfkit.app.graph import graph_text, open_graph, write_graph
+
+    page = write_graph(fresh_cache(current_vault(or_here=True)), out)
+    opened = not no_open and open_graph(page)
+    if as_json:
+        print_json(page._asdict() | {"opened": opened})
+    else:
+        say(graph_text(page, opened))
