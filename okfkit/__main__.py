@@ -12,10 +12,11 @@ def main() -> int:
             stream.reconfigure(encoding="utf-8", errors="replace")
     # Start-up and parsing allocate much and free little, so the default pace of collection only costs time.
     gc.set_threshold(50_000)
-    if sys.argv[1:] == ["hook"]:  # runs before every prompt, where importing click would double the wait
-        from okfkit.agents.hook import main as hook
+    match sys.argv[1:]:
+        case ["hook"] | ["--vault", _, "hook"]:  # runs before every prompt, where importing click would double the wait
+            from okfkit.agents.hook import main as hook
 
-        return hook(None)
+            return hook(sys.argv[2] if len(sys.argv) > 2 else None)
     from okfkit.cli.main import run
 
     return run(sys.argv[1:])

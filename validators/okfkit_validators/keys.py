@@ -19,7 +19,7 @@ def given(note: Note, *key: str | int) -> bool:
 
 def not_text(note: Note, *keys: Key) -> Iterator[Fault]:
     for key in keys:
-        if given(note, *key) and not note.text(*key) and not is_unquoted_link(note.value(*key)):
+        if (value := note.value(*key)) and isinstance(value, list | dict) and not is_unquoted_link(value):
             yield at(note, key, f"{spelled(key)} should be one piece of text. Put it on one line, in quotes.")
 
 
@@ -60,18 +60,18 @@ def text_shape(subject: Subject) -> Iterator[Fault]:
     return not_text(subject.note, ("title",), ("description",), ("resource",))
 
 
-@rule("concept", "4.1")
+@rule("concept", "4.1", keys="tags")
 def tags_shape(subject: Subject) -> Iterator[Fault]:
     """`tags` is a list of text. OKF 0.3 reads a lone value as one tag, so `a, b` is never two."""
     note = subject.note
     if re.search("[,，]", note.text("tags")):
         yield at(note, ("tags",), f"{shown(note.text('tags'))} is one tag. Write a list, as in `[a, b]`.")
-    elif "tags" in note.meta:
+    else:
         yield from _not_list(subject, "tags")
         yield from not_text(note, *note.items("tags"))
 
 
-@rule("concept", "5.1")
+@rule("concept", "5.1", keys="sources usage_window")
 def sources_shape(subject: Subject) -> Iterator[Fault]:
     """`sources` is a list of mappings, each with a `resource`. Ids are unique, and a `usage_count` is a whole number
     framed by a `usage_window` with `from` and `to`."""
@@ -92,7 +92,7 @@ def sources_shape(subject: Subject) -> Iterator[Fault]:
             yield from _not_record(note, (*owner, "usage_window"), "from", "to")
 
 
-@rule("concept", "5.1")
+@rule("concept", "5.1", keys="sources")
 def footnote_source(subject: Subject) -> Iterator[Fault]:
     """In a note whose sources have ids, a named footnote `[^x]` credits the source whose `id` is `x`."""
     note = subject.note
@@ -105,21 +105,21 @@ def footnote_source(subject: Subject) -> Iterator[Fault]:
                 yield Fault(line, found.start() + 1, f"No source has the id {shown(label)}. {hint}")
 
 
-@rule("concept", "5.2")
+@rule("concept", "5.2", keys="generated")
 def generated_shape(subject: Subject) -> Iterator[Fault]:
     """`generated` is a mapping with `by`, and usually `at`."""
     if given(subject.note, "generated"):
         yield from _not_record(subject.note, ("generated",), "by")
 
 
-@rule("concept", "5.2")
+@rule("concept", "5.2", keys="verified")
 def verified_shape(subject: Subject) -> Iterator[Fault]:
     """`verified` is a mapping with `by` and `at`, or a list of them. In Obsidian's panel, use `confirmed` instead."""
     for check in subject.note.items("verified"):
         yield from _not_record(subject.note, check, "by", "at")
 
 
-@rule("concept", "7")
+@rule("concept", "7", keys="generated verified")
 def actor_format(subject: Subject) -> Iterator[Fault]:
     """Whoever wrote or verified a note is `producer/version`, `human:id` or `process:id`. OKF 0.3 allows any scheme."""
     note = subject.note
@@ -142,7 +142,7 @@ def time_format(subject: Subject) -> Iterator[Fault]:
             yield at(note, key, f"{spelled(key)} has no UTC offset. `okfkit validate --fix` adds one.")
 
 
-@rule("concept", "5.4")
+@rule("concept", "5.4", keys="status")
 def status_value(subject: Subject) -> Iterator[Fault]:
     """`status` is `draft`, `stable` or `deprecated`. Any other counts as a draft."""
     note = subject.note
@@ -153,7 +153,7 @@ def status_value(subject: Subject) -> Iterator[Fault]:
         yield at(note, ("status",), f"{shown(status) if status else 'This'} is not a status. {hint}")
 
 
-@rule("concept", "5.4")
+@rule("concept", "5.4", keys="superseded_by")
 def superseded_but_current(subject: Subject) -> Iterator[Fault]:
     """`superseded_by` is followed only from a deprecated note."""
     note = subject.note
@@ -161,7 +161,7 @@ def superseded_but_current(subject: Subject) -> Iterator[Fault]:
         yield at(note, ("superseded_by",), "The note has a successor but is not deprecated. Set `status: deprecated`.")
 
 
-@rule("concept", "5.5")
+@rule("concept", "5.5", keys="stale_after")
 def stale(subject: Subject) -> Iterator[Fault]:
     """The instant in `stale_after` has passed. (`okfkit list --stale` also shows topics that are stale by age.)"""
     note = subject.note

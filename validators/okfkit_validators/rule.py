@@ -47,6 +47,7 @@ class Rule(NamedTuple):
     severity: Severity  # at its worst
     section: str  # of the OKF specification
     explanation: str
+    keys: frozenset[str]  # if any are given, a note that has none of them is passed over
     check: Callable[[Any], Iterator[Any]]
 
 
@@ -54,12 +55,13 @@ RULES: dict[str, Rule] = {}
 C = TypeVar("C", Check, VaultCheck)
 
 
-def rule(scope: Scope, section: str = "", severity: Severity = "warning") -> Callable[[C], C]:
+def rule(scope: Scope, section: str = "", severity: Severity = "warning", *, keys: str = "") -> Callable[[C], C]:
     """Add a function to the table of rules. Its name is the rule's name, and its docstring the explanation."""
 
     def register(check: C) -> C:
         name = check.__name__.replace("_", "-")
-        RULES[name] = Rule(name, scope, severity, section, " ".join((check.__doc__ or "").split()), check)
+        explanation = " ".join((check.__doc__ or "").split())
+        RULES[name] = Rule(name, scope, severity, section, explanation, frozenset(keys.split()), check)
         return check
 
     return register

@@ -30,7 +30,7 @@ def faults_in(subject: Subject, rules: Iterable[Rule]) -> Iterator[tuple[str, Fa
     concept = subject.held and not note.reserved and note.block in ("present", "stacked")
     applies = {"note": True, "held": subject.held, "concept": concept, "topic": concept and subject.is_topic}
     for rule in rules:
-        if applies.get(rule.scope):
+        if applies.get(rule.scope) and not (rule.keys and rule.keys.isdisjoint(note.meta)):
             for fault in rule.check(subject):
                 yield rule.name, fault
 

@@ -65,12 +65,13 @@ def topic_empty(subject: Subject) -> Iterator[Fault]:
 
 def unquoted_links(note: Note) -> Iterator[Key]:
     for name, value in note.meta.items():
+        if type(value) is not list or list not in map(type, value):
+            continue
         if is_unquoted_link(value) and not is_unquoted_link(value[0]):
             keys: list[Key] = [(name,)]
         else:
-            keys = (
-                [key for key in note.items(name) if is_unquoted_link(note.value(*key))] if type(value) is list else []
-            )
+            keys = [key for key in note.items(name) if is_unquoted_link(note.value(*key))]
+
         for key in keys:
             # In `[[a]]` both lists open together, and the text follows at once.
             (line, column), inner = note.position(*key, 0), note.position(*key, 0, 0)
