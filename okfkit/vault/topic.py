@@ -54,11 +54,23 @@ def is_recallable(path: str, note_type: str, settings: Settings) -> bool:
     return wanted and original_of(path) is None
 
 
+def end_mark(names: tuple[str, ...]) -> str:
+    """Closes a section whose own text holds headings, which would otherwise end it."""
+    return f"<!-- end of {names[0]} -->"
+
+
 def find_section(note: Note, names: tuple[str, ...]) -> Section | None:
     """The first section with one of these names. It runs to the next heading of its level or above."""
     wanted = {name.casefold() for name in names}
     known = {name.casefold() for name in CONCLUSION + RECOMMENDATIONS}
     headings = [(heading, heading.text.strip(" *_:：").casefold()) for heading in note.headings if not heading.nested]
+    for own in (CONCLUSION, RECOMMENDATIONS):
+        if (mark := note.body.rfind("\n" + end_mark(own))) >= 0:
+            first = next((heading for heading, name in headings if name in map(str.casefold, own)), None)
+            if first and (end := note.body_line + note.body.count("\n", 0, mark) + 1) > first.line:
+                if own == names:
+                    return Section(first, end)
+                headings = [pair for pair in headings if not first.line < pair[0].line < end]
     for index, (heading, name) in enumerate(headings):
         if name in wanted:
             ends = (
