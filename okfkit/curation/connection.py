@@ -9,6 +9,7 @@ from okfkit.curation.keys import host_of, is_local
 
 MAX_BODY_BYTES = 4_000_000
 _PLAIN_HEADERS = {"accept", "accept-encoding", "connection", "content-length", "content-type", "host", "user-agent"}
+_CLIENT_HEADER = "x-stainless-raw-response"  # OpenAI's client reads it back, to know that it must leave the body to us
 
 
 def client_for(url: str, key: str, timeout: float) -> httpx2.Client:
@@ -17,7 +18,7 @@ def client_for(url: str, key: str, timeout: float) -> httpx2.Client:
 
     def only_our_headers(request: httpx2.Request) -> None:
         # OpenAI's client adds credentials from the environment, whatever the host.
-        for name in set(request.headers) - _PLAIN_HEADERS:
+        for name in set(request.headers) - _PLAIN_HEADERS - {_CLIENT_HEADER}:
             del request.headers[name]
         if key:
             request.headers["authorization"] = f"Bearer {key}"

@@ -2,7 +2,6 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -17,20 +16,12 @@ from pydantic import (
     model_validator,
 )
 
+from okfkit.curation.harmless import harmless, harmless_line
+
 T = TypeVar("T")
 
 MAX_OPERATIONS = 100
 MAX_TEXT_CHARS = 20_000
-_MAX_STARTS = 50  # braces in the prose before the object
-_UNPRINTABLE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]"
-)
-# Markers would hold up sync. The rest acts when a note is opened: a remote image sends whatever is in its address.
-_ACTIVE = re.compile(
-    r"^(<{7}|>{7}|\|{7})( |$)|!\[[^\]\n]{0,500}\]\(\s*<?(\w+:|//)|^[\s>]{0,20}(```+|~~~+) *dataviewjs|`\$=|<%"
-    r"|<(script|iframe|img|object|embed|link|style|video|audio|svg)\b[^<>]{0,500}(=|>[^`])",
-    re.IGNORECASE | re.MULTILINE,
-)
 
 
 class Unreadable(Exception):
@@ -39,32 +30,15 @@ class Unreadable(Exception):
 
 def object_in(text: str) -> dict[str, Any]:
     """The first JSON object, past any reasoning, code fence or prose. A bare list counts as the operations."""
-    if "</think>" in text or text.lstrip().startswith("<think>"):
-        text = text if text.lstrip().startswith("{") else text.partition("</think>")[2]
-    decoder, position = json.JSONDecoder(strict=False), 0
-    for _ in range(_MAX_STARTS):
-        if not (start := re.compile(r"\{|\[\s*\{").search(text, position)):
-            break
-        try:
-            value = decoder.raw_decode(text, start.start())[0]
-        except json.JSONDecodeError as error:
-            position = max(error.pos, start.end())  # not into the broken object, whose parts are not the answer
-        except (RecursionError, ValueError):
-            break
-        else:
-            return value if isinstance(value, dict) else {"ops": value}
-    raise Unreadable
-
-
-def _text(value: str) -> str:
-    value = unicodedata.normalize("NFC", _UNPRINTABLE.sub("", value)).strip()
-    if _ACTIVE.search(value):
-        raise ValueError("it holds a conflict marker, a remote image or a script")
-    return value
-
-
-def _line(value: str) -> str:
-    return _text(" ".join(value.split()))
+    if not text.lstrip().startswith("{") and "think>" in text:
+        text = text.partition("</think>")[2]
+    if not (start := re.search(r'(\[\s*)?\{\s*"', text)):
+        raise Unreadable
+    try:
+        value = json.JSONDecoder(strict=False).raw_decode(text, start.start())[0]
+    except (ValueError, RecursionError):
+        raise Unreadable from None  # looking further would take a part of a broken answer for the whole
+    return value if isinstance(value, dict) else {"ops": value}
 
 
 def _listed(value: object) -> object:
@@ -75,9 +49,9 @@ def _distinct(items: list[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, items)))
 
 
-Text = Annotated[str, Field(max_length=MAX_TEXT_CHARS), AfterValidator(_text)]
-Line = Annotated[str, Field(max_length=1000), AfterValidator(_line)]
-Title = Annotated[str, Field(max_length=200), AfterValidator(_line)]
+Text = Annotated[str, Field(max_length=MAX_TEXT_CHARS), AfterValidator(harmless)]
+Line = Annotated[str, Field(max_length=1000), AfterValidator(harmless_line)]
+Title = Annotated[str, Field(max_length=200), AfterValidator(harmless_line)]
 Lines = Annotated[list[Line], BeforeValidator(_listed), Field(max_length=200), AfterValidator(_distinct)]
 Id = Annotated[Line, Field(validation_alias=AliasChoices("id", "slug"))]
 
@@ -151,7 +125,8 @@ CONSOLIDATING: TypeAdapter[Merge | Tidy] = TypeAdapter(Annotated[Merge | Tidy, F
 
 def operations_in(text: str, kinds: TypeAdapter[T]) -> tuple[list[T], list[str]]:
     """The well-formed operations of a reply, and what is wrong with each of the others."""
-    items = object_in(text).get("ops")
+    answer = object_in(text)
+    items = [answer] if "op" in answer else answer.get("ops")
     if not isinstance(items, list) or len(items) > MAX_OPERATIONS:
         raise Unreadable
     operations, faults = [], []

@@ -16,7 +16,7 @@ class Model(Section):
 
 class Observe(Section):
     auto: bool = setting(True, "Queue each turn of a conversation, while distilling is on.", layer="user")
-    max_chars: int = setting(2000, "Longest observation, or side of a turn, kept.", layer="user", bounds=(200, 20000))
+    max_chars: int = setting(2000, "Longest observation kept.", layer="user", bounds=(200, 20000))
 
 
 class Distill(Section):

@@ -1,0 +1,152 @@
+"""System One (jev): a service that answers yes-or-no questions with a probability. It is only ever a second opinion."""
+
+import hashlib
+import json
+import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import httpx2
+from pydantic import BaseModel, Field, ValidationError
+
+from okfkit.base.errors import OkfError
+from okfkit.base.secrets import find_secrets
+from okfkit.base.settings.table import Settings
+from okfkit.curation.connection import client_for, read_body
+from okfkit.curation.decisions import Call, Verdict, log_call
+from okfkit.curation.keys import is_local, key_for
+from okfkit.curation.models import within
+from okfkit.vault.root import Vault
+from okfkit.vault.topic import Topic
+
+EXCERPT_CHARS = 160
+
+
+class Service(NamedTuple):
+    name: str
+    url: str
+    model: str  # pinned, since a new version would move the probabilities under the bands
+
+
+SERVICES = {
+    "zen": Service("zen", "https://opencode.ai/zen/v1/systemone", "jev-1.13-free"),
+    "native": Service("native", "https://api.typesafe.ai/v1/systemone", "jev-1.13.0"),
+    "openrouter": Service("openrouter", "https://openrouter.ai/api/alpha/decisions", "typesafe/jev-1.13"),
+}
+
+
+class Use(NamedTuple):
+    name: str
+    question: str
+    yes: str
+    no: str
+    adopt: float
+    veto: float
+    with_laya: bool = True
+
+    def band(self, probability: float) -> str:
+        return "adopt" if probability >= self.adopt else "veto" if probability < self.veto else "record"
+
+
+_HELPS = "Would this note help with the request?", "It bears directly on the request", "It is beside the point"
+_SAME = "Are these notes about one and the same matter?", "They answer the same question", "They are separate matters"
+RERANK = Use("slowlane-rerank", *_HELPS, adopt=0.60, veto=0.10)
+SHADOW = Use("fastgate-shadow", *_HELPS, adopt=0.60, veto=0.10)
+PREFILTER = Use("consolidate-prefilter", *_SAME, adopt=0.50, veto=0.15, with_laya=False)
+
+
+class Question(NamedTuple):
+    topics: tuple[Topic, ...]
+    gate: str = ""  # see `Verdict`
+
+
+class _Answer(BaseModel):
+    noul: float = Field(ge=0, le=1, strict=True)  # the probability of yes
+
+
+class _Usage(BaseModel):
+    input_tokens: int = Field(0, ge=0, lt=2**31)
+    output_tokens: int = Field(0, ge=0, lt=2**31)
+
+
+class _Answers(BaseModel):
+    answers: dict[str, _Answer]
+    usage: _Usage | None = None
+
+
+def chosen_service(settings: Settings) -> Service:
+    service = SERVICES[settings.jev.backend]
+    return service._replace(url=settings.jev.url or service.url, model=settings.jev.model or service.model)
+
+
+def _worded(use: Use, question: Question) -> dict[str, Any]:
+    notes = (f"\n- {topic.title}: {' '.join(topic.conclusion.split())[:EXCERPT_CHARS]}" for topic in question.topics)
+    return {
+        "type": "noul",
+        "instructions": use.question + "".join(notes),
+        "criteria": {"true": use.yes, "false": use.no},
+    }
+
+
+def _post(url: str, body: dict[str, Any], settings: Settings) -> _Answers | str:
+    if not (key := key_for(url, settings)) and not is_local(url):
+        return "missing_key"
+    content, timeout = json.dumps(body).encode(), settings.jev.timeout
+    with (
+        client_for(url, key, timeout) as client,
+        client.stream("POST", url, content=content, headers={"content-type": "application/json"}) as response,
+    ):
+        if not response.is_success:
+            return f"http_{response.status_code // 100}xx"
+        answers = _Answers.model_validate_json(read_body(response.iter_bytes(), timeout))
+    return answers if answers.answers.keys() >= body["questions"].keys() else "bad_json"
+
+
+def _attempt(url: str, body: dict[str, Any], settings: Settings) -> _Answers | str:
+    """The answers, or the name of what went wrong."""
+    try:
+        return within(settings.jev.timeout, lambda: _post(url, body, settings))
+    except (TimeoutError, httpx2.TimeoutException):
+        return "timeout"
+    except (httpx2.HTTPError, OSError):
+        return "network"
+    except ValidationError:
+        return "bad_json"
+    except (OkfError, httpx2.InvalidURL):
+        return "invalid_request"
+
+
+def _ask(vault: Vault, service: Service, use: Use, state: str, questions: Mapping[str, Question]) -> list[Verdict]:
+    worded = {name: _worded(use, question) for name, question in questions.items()}
+    # The whole text is checked, since an excerpt could end in half a secret.
+    texts = [state, *(f"{topic.title}\n{topic.conclusion}" for asked in questions.values() for topic in asked.topics)]
+    started, verdicts = time.monotonic(), []
+    if find_secrets("\n".join(texts), vault.settings):
+        result: _Answers | str = "secret_gate_blocked"
+    else:
+        result = _attempt(service.url, {"model": service.model, "state": state, "questions": worded}, vault.settings)
+    outcome, usage = (result, _Usage()) if isinstance(result, str) else ("ok", result.usage or _Usage())
+    if isinstance(result, _Answers):
+        for name, question in questions.items():
+            asked = json.dumps([state, name, worded[name]]).encode()
+            ref, probability = "|".join(topic.id for topic in question.topics), result.answers[name].noul
+            digest = hashlib.sha256(asked).hexdigest()[:16]
+            verdicts.append(Verdict(name, ref, digest, probability, use.band(probability), question.gate))
+    took = round((time.monotonic() - started) * 1000)
+    tokens = usage.input_tokens, usage.output_tokens
+    log_call(
+        vault, Call(use.name, service.name, service.model, len(worded), len(state), took, outcome, *tokens), verdicts
+    )
+    return verdicts
+
+
+def adopted(vault: Vault, use: Use, state: str, questions: Mapping[str, Question]) -> list[str] | None:
+    """The questions answered with a firm yes, firmest first. None if it is off or failed: go on as if it did not exist."""
+    jev = vault.settings.jev
+    if not jev.enabled or not questions:
+        return None
+    verdicts = _ask(vault, chosen_service(vault.settings), use, state, questions)
+    if jev.laya and use.with_laya:
+        _ask(vault, Service("laya", jev.laya_url, "laya-rl-agent"), use, state, questions)
+    ranked = sorted(verdicts, key=lambda verdict: -verdict.probability)
+    return [verdict.question for verdict in ranked if verdict.band == "adopt"] if verdicts else None
