@@ -1,0 +1,166 @@
+"""Sharing a repository with other git programs: their operations, their lock files, and ours after a crash."""
+
+import contextlib
+import glob
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+
+from okfkit.base.files import read_if_present
+from okfkit.base.language import _
+from okfkit_sync.outcomes import Stopped
+from okfkit_sync.records import read_record, remove, write_record
+from okfkit_sync.renaming import move_to_free_name
+from okfkit_sync.repository import Repository, encode
+from okfkit_sync.trees import Entry
+
+_OPERATIONS = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "sequencer": "cherry-pick",
+}
+_OUR_LOCK = b"okfkit holds this lock. If it was killed, its next run removes it.\n"
+_MANY = 50
+LOCK_WAIT = 2.0  # seconds; a running git command is done with a lock by then
+
+
+def check_no_operation(repo: Repository) -> None:
+    for name, operation in _OPERATIONS.items():
+        if os.path.exists(os.path.join(repo.git_dir, name)):
+            raise Stopped(
+                "operation",
+                _("Syncing is paused while a git {operation} is in progress here.").format(operation=operation),
+                _("Finish it with `git {operation} --continue`; syncing then resumes.").format(operation=operation),
+            )
+
+
+def detached() -> Stopped:
+    return Stopped(
+        "detached",
+        _("Syncing is paused: git is showing an old version, not a branch (a detached HEAD)."),
+        _("Go back with `git switch -`; syncing then resumes."),
+    )
+
+
+def _age(file: str) -> float | None:
+    try:
+        return time.time() - os.path.getmtime(file)
+    except FileNotFoundError:
+        return None
+
+
+def _outlasts(lock: str, wait: float) -> bool:
+    """Whether the lock is still there after it has had `wait` seconds."""
+    deadline = time.monotonic() + wait
+    while (age := _age(lock)) is not None:
+        if age > wait or time.monotonic() > deadline:
+            return True
+        time.sleep(0.01)
+    return False
+
+
+def check_not_locked(lock: str) -> None:
+    if _outlasts(lock, LOCK_WAIT) and read_if_present(lock) != _OUR_LOCK:
+        seconds = max(0, int(_age(lock) or 0))
+        age = f"{seconds} s" if seconds < 120 else f"{seconds // 60} min" if seconds < 7200 else f"{seconds // 3600} h"
+        raise Stopped(
+            "lock",
+            _("Nothing can be saved to history: another git program locked {file} {age} ago.").format(
+                file=lock, age=age
+            ),
+            _("If no git program is running, it was left by a crash: delete that file."),
+        )
+
+
+def ref_lock(repo: Repository, ref: str) -> str:
+    return os.path.join(repo.git_dir if ref == "HEAD" else repo.common_dir, *f"{ref}.lock".split("/"))
+
+
+@contextlib.contextmanager
+def changing_refs(repo: Repository, purpose: str, refs: list[str], within: float = LOCK_WAIT) -> Iterator[None]:
+    """Note that git will lock `refs` for us `within` so many seconds, so that a crash leaves proof of whose they are.
+
+    The caller holds the okfkit lock that goes with this `purpose`.
+    """
+    release_refs(repo, purpose)
+    for ref in refs:
+        check_not_locked(ref_lock(repo, ref))
+    write_record(file := repo.own_file(f"{purpose}-refs.json"), {"refs": refs, "within": within}, durable=False)
+    try:
+        yield
+    finally:
+        remove(file)
+
+
+def release_refs(repo: Repository, purpose: str) -> None:
+    """Remove the locks that date from our own killed run, and no others."""
+    if claim := read_record(file := repo.own_file(f"{purpose}-refs.json")):
+        for lock in (ref_lock(repo, ref) for ref in claim["refs"]):
+            with contextlib.suppress(FileNotFoundError):
+                ours = 0 <= os.path.getmtime(lock) - os.path.getmtime(file) <= claim["within"]
+                if ours and _outlasts(lock, LOCK_WAIT):  # git itself may have survived us
+                    os.unlink(lock)
+        remove(file)
+
+
+def move_branch(repo: Repository, branch: str, old: str | None, new: str, why: str) -> None:
+    with changing_refs(repo, "branch", ["HEAD", ref := f"refs/heads/{branch}"]):
+        repo.run("update-ref", "-m", f"okfkit: {why}", ref, new, old or "")
+
+
+class Index:
+    """A private copy of git's index. Git works on the copy, so the only lock on the real one is recognisably ours."""
+
+    def __init__(self, repo: Repository, scratch: str) -> None:
+        self.repo = repo
+        self.scratch = scratch  # a folder that goes when the index is released
+        self._real, self._copy = os.path.join(repo.git_dir, "index"), os.path.join(scratch, "index")
+        self.env = {"GIT_INDEX_FILE": self._copy, "GIT_OPTIONAL_LOCKS": "1"}
+        self._take_copy()
+
+    def _take_copy(self) -> None:
+        # Git never writes an index in place, so a link will do. Its time must stay, or git would miss a quick edit.
+        with contextlib.suppress(FileNotFoundError):
+            try:
+                os.link(self._real, self._copy)
+            except OSError:
+                shutil.copy2(self._real, self._copy)
+
+    def set(self, edits: Mapping[str, Entry | None], like: str) -> None:
+        """`like` is any object id, which gives the length of one."""
+        lines = [f"0 {'0' * len(like)}\t{path}\0" for path, new in edits.items() if new is None]
+        lines += [f"{new.mode} {new.oid}\t{path}\0" for path, new in edits.items() if new]
+        if lines:
+            self.repo.run("update-index", "-z", "--index-info", input=encode("".join(lines)), env=self.env)
+
+    def publish(self, changed: int = 0) -> None:
+        if changed > _MANY:  # until it has their times, every `git status` would read these files
+            self.repo.attempt("update-index", "-q", "--refresh", env=self.env)
+        if os.path.exists(self._copy):
+            os.replace(self._copy, self._real)
+            remove(self._copy)  # renaming a link onto its twin leaves both
+            self._take_copy()
+
+
+@contextlib.contextmanager
+def holding_index(repo: Repository) -> Iterator[Index]:
+    """Keep other git programs from committing meanwhile. The caller holds the writer lock."""
+    lock = os.path.join(repo.git_dir, "index.lock")
+    if read_if_present(lock) == _OUR_LOCK:
+        os.unlink(lock)
+    for left in glob.glob(glob.escape(repo.own_file("index-")) + "*"):
+        shutil.rmtree(left, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix="index-", dir=repo.own_file(""), ignore_cleanup_errors=True) as scratch:
+        with open(signed := os.path.join(scratch, "lock"), "wb") as file:
+            file.write(_OUR_LOCK)
+        while not move_to_free_name(signed, lock):
+            check_not_locked(lock)
+        try:
+            yield Index(repo, scratch)
+        finally:
+            remove(lock)

@@ -1,0 +1,103 @@
+"""Who may write to a vault, and who watches it. The system releases each lock when its process ends."""
+
+import contextlib
+import functools
+import os
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from okfkit.base.errors import OkfError
+from okfkit.base.folders import make_private_folder
+from okfkit.base.language import _
+from okfkit.vault.root import Vault
+from okfkit_sync.outcomes import Stopped
+from okfkit_sync.records import read_record, write_record
+from okfkit_sync.repository import find_repository
+
+_PATIENCE = 120.0
+_GLANCE = 0.25  # longer than `watcher_holder` keeps the lock
+
+
+class Holder(NamedTuple):
+    pid: int
+    device: str
+    since: float
+    kind: str
+
+
+class WatcherRunning(OkfError):
+    def __init__(self, holder: Holder) -> None:
+        since = time.strftime("%Y-%m-%d %H:%M", time.localtime(holder.since))
+        super().__init__(
+            _("Process {pid} on {device} has been watching this vault since {since}.").format(
+                pid=holder.pid, device=holder.device, since=since
+            ),
+            _("One watcher is enough; `okfkit sync` works beside it."),
+        )
+        self.holder = holder
+
+
+def writers_file(vault: Vault, name: str) -> str:
+    """In the git folder if there is one, where writers with different user folders still meet."""
+    repository = find_repository(vault)
+    return repository.own_file(name) if repository else vault.state_file(name)
+
+
+@functools.cache
+def _lock(file: str, process: int) -> BaseFileLock:
+    """One object for each file makes the lock re-entrant. A forked process must not share its parent's."""
+    return FileLock(file)
+
+
+@contextlib.contextmanager
+def _holding(file: str) -> Iterator[None]:
+    make_private_folder(os.path.dirname(file))
+    try:
+        held = _lock(file, os.getpid()).acquire(_PATIENCE, poll_interval=0.01)
+    except Timeout:
+        message = _("Another okfkit process has been busy with this vault for two minutes.")
+        raise Stopped("busy", message, _("Try again when it has finished.")) from None
+    with held:
+        yield
+
+
+def writer_lock(vault: Vault) -> contextlib.AbstractContextManager[None]:
+    """Orders everything that changes notes or history. It is never held across the network."""
+    return _holding(writers_file(vault, "writer.lock"))
+
+
+def remote_lock(vault: Vault) -> contextlib.AbstractContextManager[None]:
+    """Orders exchanges with the remote. Take it before the writer lock."""
+    return _holding(writers_file(vault, "remote.lock"))
+
+
+def _recorded_holder(vault: Vault) -> Holder:
+    record = read_record(vault.state_file("watcher.json"))
+    return Holder(**record) if record else Holder(0, vault.device, time.time(), "watch")
+
+
+@contextlib.contextmanager
+def watcher_lock(vault: Vault, kind: str = "watch") -> Iterator[None]:
+    make_private_folder(os.path.dirname(file := vault.state_file("watcher.lock")))
+    try:
+        held = FileLock(file, thread_local=False).acquire(_GLANCE)
+    except Timeout:
+        raise WatcherRunning(_recorded_holder(vault)) from None
+    with held:
+        holder = Holder(os.getpid(), vault.device, time.time(), kind)
+        write_record(vault.state_file("watcher.json"), holder._asdict(), durable=False)
+        yield
+
+
+def watcher_holder(vault: Vault) -> Holder | None:
+    if not os.path.exists(vault.state_file("watcher.json")):
+        return None
+    try:
+        # The wait tells a watcher from another process that is only looking, as we are.
+        with FileLock(vault.state_file("watcher.lock")).acquire(0.02, poll_interval=0.005):
+            return None
+    except Timeout:
+        return _recorded_holder(vault)

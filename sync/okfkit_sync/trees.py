@@ -1,0 +1,173 @@
+"""Reading and writing git's objects, in one process for any number of them and never through the live folder."""
+
+import hashlib
+import os
+import re
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from okfkit_sync.repository import Repository, decode, encode
+
+FILE, EXECUTABLE, LINK = "100644", "100755", "120000"
+_BATCH_BYTES = 32 << 20
+_RAW = ("--raw", "-z", "--no-abbrev", "--no-renames")
+
+
+class Entry(NamedTuple):
+    mode: str
+    oid: str
+
+    @property
+    def is_file(self) -> bool:
+        """Not a symbolic link or a submodule."""
+        return self.mode.startswith("100")
+
+
+class Change(NamedTuple):
+    old: Entry | None
+    new: Entry | None
+
+
+Changes = dict[str, Change]
+Edits = dict[str, Entry | None]  # what each path becomes
+
+
+class Commit(NamedTuple):
+    author: str  # name, address and time, as git stores them
+    message: str
+    changes: Changes
+
+
+def entry_of(mode: str, oid: str) -> Entry | None:
+    return None if mode == "000000" else Entry(mode, oid)
+
+
+def edits_of(changes: Mapping[str, Change]) -> Edits:
+    return {path: change.new for path, change in changes.items()}
+
+
+def has_content(entry: Entry | None, content: bytes) -> bool:
+    if entry is None:
+        return False
+    digest = hashlib.new("sha1" if len(entry.oid) == 40 else "sha256", usedforsecurity=False)
+    digest.update(b"blob %d\0" % len(content))
+    digest.update(content)
+    return digest.hexdigest() == entry.oid
+
+
+def folders_of(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def quoted(path: str) -> str:
+    """For the commands that take a path on a line."""
+    return '"' + re.sub(r'["\\\x00-\x1f]', lambda char: f"\\{ord(char[0]):03o}", path) + '"'
+
+
+def _change(line: str) -> Change:
+    """From a line of `--raw` output. That of a merge has a mode and an id for each parent, of which we take the first."""
+    *fields, _ = line.strip().lstrip(":").split()
+    modes, oids = fields[: len(fields) // 2], fields[len(fields) // 2 :]
+    return Change(entry_of(modes[0], oids[0]), entry_of(modes[-1], oids[-1]))
+
+
+def list_tree(repo: Repository, commit: str | None) -> dict[str, Entry]:
+    listing = decode(repo.run("ls-tree", "-r", "-z", commit)) if commit else ""
+    rows = (row.partition("\t") for row in listing.split("\0")[:-1])
+    return {path: Entry(*facts.split()[::2]) for facts, _, path in rows}
+
+
+def changes_between(repo: Repository, old: str | None, new: str | None) -> Changes:
+    """None stands for the empty tree."""
+    if old is None:
+        return {path: Change(None, entry) for path, entry in list_tree(repo, new).items()}
+    if new is None:
+        return {path: Change(entry, None) for path, entry in list_tree(repo, old).items()}
+    fields = decode(repo.run("diff-tree", "-r", *_RAW, old, new)).split("\0")
+    return dict(zip(fields[1::2], map(_change, fields[:-1:2]), strict=True))
+
+
+def commits_between(repo: Repository, known: Iterable[str | None], tip: str) -> list[Commit]:
+    """Those that lead to `tip` and to none of `known`, oldest first."""
+    order = ("--reverse", "--topo-order", "--root", "-c", "--no-show-signature", "--no-color", "--encoding=UTF-8")
+    shape = ("--date=raw", "--format=>%an <%ae> %ad%n%B")
+    log = repo.run("log", *order, *shape, *_RAW, tip, *(f"^{commit}" for commit in known if commit), "--")
+    commits: list[Commit] = []
+    fields = iter(decode(log).split("\0"))
+    for field in fields:
+        if field.lstrip().startswith(":"):
+            commits[-1].changes[next(fields)] = _change(field)
+        elif field.strip():
+            author, _, message = field.lstrip()[1:].partition("\n")
+            commits.append(Commit(author, message, {}))
+    return commits
+
+
+def blob_sizes(repo: Repository, oids: Iterable[str]) -> dict[str, int]:
+    wanted = list(dict.fromkeys(oids))
+    listing = repo.run("cat-file", "--batch-check=%(objectsize)", input="\n".join(wanted).encode()) if wanted else b""
+    return dict(zip(wanted, map(int, listing.split()), strict=True))
+
+
+def _batch(repo: Repository, oids: Sequence[str]) -> Iterator[bytes]:
+    output, start = repo.run("cat-file", "--batch=%(objectsize)", input="\n".join(oids).encode()) if oids else b"", 0
+    for _ in oids:
+        header_end = output.index(b"\n", start)
+        start = header_end + int(output[start:header_end]) + 2
+        yield output[header_end + 1 : start - 1]
+
+
+def read_blobs(repo: Repository, oids: Iterable[str]) -> Iterator[bytes]:
+    """In order, a bounded amount at a time."""
+    wanted = list(oids)
+    sizes = blob_sizes(repo, wanted) if len(wanted) > 4 else {}
+    start = total = 0
+    for index, oid in enumerate(wanted):
+        if (total := total + sizes.get(oid, 0)) > _BATCH_BYTES:
+            yield from _batch(repo, wanted[start:index])
+            start, total = index, sizes[oid]
+    yield from _batch(repo, wanted[start:])
+
+
+def read_entries(repo: Repository, *entries: Entry | None) -> list[bytes]:
+    """What is no file reads as empty."""
+    blobs = read_blobs(repo, (entry.oid for entry in entries if entry and entry.is_file))
+    return [next(blobs) if entry and entry.is_file else b"" for entry in entries]
+
+
+def write_blob(repo: Repository, content: bytes, live_path: str | None = None) -> str:
+    """Content from a `live_path` passes git's filters for it, such as those for line ends."""
+    return repo.text("hash-object", "-w", "--stdin", *([f"--path={live_path}"] if live_path else []), input=content)
+
+
+def identity(repo: Repository, role: str, person: tuple[str, str] | None = None, when: float | None = None) -> str:
+    """The `author` or `committer` of a commit. Someone who has never set up git is named after their device."""
+
+    def part(name: str, otherwise: str) -> str:
+        configured = repo.config.get(f"{role}.{name}") or repo.config.get(f"user.{name}")
+        return os.environ.get(f"GIT_{role}_{name}".upper()) or configured or otherwise
+
+    person = person or (part("name", repo.vault.device), part("email", "okfkit@localhost"))
+    name, email = (re.sub(r"[<>\x00-\x1f]", "", text).strip() for text in person)
+    when = max(0, time.time() if when is None else when)
+    return f"{name or 'okfkit'} <{email}> {int(when)} {time.strftime('%z', time.localtime(when))}"
+
+
+def write_commits(repo: Repository, parent: str | None, commits: Sequence[Commit]) -> str | None:
+    """Chain `commits` onto `parent` and return the last. No ref, index or file changes."""
+    if not commits:
+        return parent
+    committer, ref = identity(repo, "committer"), "refs/okfkit/unsaved"
+    lines = []
+    for number, commit in enumerate(commits):
+        lines += [f"commit {ref}", "mark :1", f"author {commit.author}", f"committer {committer}"]
+        lines += [f"data {len(encode(commit.message))}", commit.message]
+        if parent and number == 0:
+            lines.append(f"from {parent}")
+        # Deletions come first, since a folder may take the name of a file.
+        lines += [f"D {quoted(path)}" for path, (_, new) in commit.changes.items() if new is None]
+        lines += [f"M {new.mode} {new.oid} {quoted(path)}" for path, (_, new) in commit.changes.items() if new]
+    lines += ["", "get-mark :1", f"reset {ref}", "", "done", ""]  # a ref that is reset to nothing is never written
+    return repo.text("fast-import", "--quiet", "--done", "--date-format=raw-permissive", input=encode("\n".join(lines)))
