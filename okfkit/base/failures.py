@@ -1,16 +1,22 @@
 """Turning any exception into something a user can act on."""
 
+import contextlib
 import errno
+import glob
 import logging
 import logging.handlers
 import os
 import sqlite3
 
-from okfkit.base.database import is_busy
+from okfkit.base.database import discard, is_busy, is_damage, set_aside
 from okfkit.base.errors import OkfError
 from okfkit.base.folders import make_private_folder, user_folder
 from okfkit.base.language import _
 from okfkit.base.version import VERSION
+
+
+class CacheCleared(OkfError):
+    """Nothing was lost, and the same call will now succeed."""
 
 
 def log_failure(error: BaseException) -> str:
@@ -28,9 +34,34 @@ def log_failure(error: BaseException) -> str:
     return file
 
 
+def _is_sound(file: str) -> bool:
+    try:
+        with contextlib.closing(sqlite3.connect(file)) as db:
+            return bool(db.execute("PRAGMA integrity_check(1)").fetchone()[0] == "ok")
+    except sqlite3.DatabaseError as error:
+        return not is_damage(error)
+
+
+def clear_damage() -> list[str]:
+    """Discard each damaged cache and set each damaged state database aside. Returns the latter."""
+    damaged = {}
+    for kind, clear in (("cache", discard), ("state", set_aside)):
+        files = glob.glob(os.path.join(glob.escape(user_folder(kind)), "vaults", "*", "*.db"))
+        damaged[kind] = [file for file in files if not _is_sound(file)]
+        for file in damaged[kind]:
+            clear(file)
+    return damaged["state"]
+
+
 def explain(error: Exception) -> OkfError:
+    """The message for any failure. A damaged database is also dealt with, so that it does not fail again."""
     if isinstance(error, OkfError):
         return error
+    if is_damage(error):
+        if lost := clear_damage():
+            message = _("{file} was damaged and has been set aside. Your notes are not affected.").format(file=lost[0])
+            return OkfError(message, _("Try again."))
+        return CacheCleared(_("A cache was damaged and has been discarded."), _("Try again."))
     full = getattr(error, "errno", None) == errno.ENOSPC or getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL
     if full:
         return OkfError(_("The disk is full."), _("Free some space and try again."))

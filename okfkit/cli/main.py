@@ -89,7 +89,14 @@ def _fail(error: OkfError, args: list[str]) -> int:
     return 2
 
 
-def run(args: list[str]) -> int:
+def _is_repeatable(args: list[str]) -> bool:
+    """Running it twice does no harm, and it has not consumed standard input."""
+    command = next((arg for arg in args if arg in _MODULES), "")
+    repeatable = any(command in COMMANDS[heading] for heading in ("Check", "Recall", "Read topics"))
+    return (repeatable or command == "sync") and "--batch" not in args
+
+
+def run(args: list[str], *, may_repeat: bool = True) -> int:
     """Run a command line. The status is 0 if fine, 1 if something needs the user, 2 if the command could not run."""
     try:
         status = okfkit.main(args, "okfkit", standalone_mode=False, color=False if os.environ.get("NO_COLOR") else None)
@@ -105,7 +112,10 @@ def run(args: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except Exception as error:
-        from okfkit.base.failures import explain
+        from okfkit.base.failures import CacheCleared, explain
 
-        return _fail(explain(error), args)
+        failure = explain(error)
+        if isinstance(failure, CacheCleared) and may_repeat and _is_repeatable(args):
+            return run(args, may_repeat=False)
+        return _fail(failure, args)
     return status if isinstance(status, int) else 0
