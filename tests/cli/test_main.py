@@ -1,0 +1,72 @@
+import os
+import pty
+import subprocess
+import sys
+
+import click
+import pytest
+
+from okfkit.cli.main import COMMANDS
+from okfkit.cli.main import okfkit as root
+from tests.support.vaults import okfkit, topic_text, write
+
+NAMES = [name for group in COMMANDS.values() for name in group]
+
+
+def on_a_terminal(vault, *args, **environment):
+    main, other = pty.openpty()
+    command = [sys.executable, "-m", "okfkit", "--vault", vault.root, *args]
+    subprocess.run(command, stdout=other, env=os.environ | {"TERM": "xterm"} | environment)
+    output = os.read(main, 1 << 16).decode()
+    os.close(main), os.close(other)
+    return output
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_command_has_help_with_an_example(name):
+    command = root.get_command(click.Context(root), name)
+    assert "okfkit " in command.help.partition("\b")[2]
+
+
+def test_help_is_grouped_and_loads_no_machinery():
+    done = okfkit("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert all(f"{heading}:" in done.stdout for heading in COMMANDS)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert not imported & {"sqlite3", "git", "yaml", "rich", "pydantic", "markdown_it"}
+
+
+def test_a_mistyped_command_gets_a_suggestion():
+    assert "Did you mean 'validate'?" in okfkit("valdiate", status=2).stderr
+
+
+def test_a_failure_is_json_too_when_json_was_asked_for(tmp_path):
+    assert "no folder" in okfkit("validate", "--json", vault=tmp_path / "absent", status=2).json["error"]
+    assert "--nope" in okfkit("validate", "--nope", "--json", status=2).json["error"]
+
+
+def test_the_shell_completes_note_ids(vault):
+    write(vault, "topics/price-cache.md", topic_text())
+    assert "_OKFKIT_COMPLETE" in okfkit("completion", "zsh").stdout
+    asking = {"_OKFKIT_COMPLETE": "bash_complete", "COMP_WORDS": "okfkit show pri", "COMP_CWORD": "2"}
+    assert okfkit(cwd=vault.root, env=asking).stdout == "plain,price-cache\n"
+
+
+def test_colour_is_for_terminals_that_want_it(vault):
+    write(vault, "topics/a.md", topic_text("[[\x1b[31mmissing]]"))
+    assert "\x1b[33m" in on_a_terminal(vault, "validate")
+    assert "\x1b" not in on_a_terminal(vault, "validate", NO_COLOR="1")
+    assert "\x1b" not in okfkit("validate", vault=vault).stdout
+
+
+def test_tables_align_wide_characters(vault):
+    for name in ("价格缓存", "price", "target"):
+        write(vault, f"{name}.md", "[[target]]")
+    rows = on_a_terminal(vault, "backlinks", "target", NO_COLOR="1").splitlines()[1:]
+    assert [row.rstrip() for row in rows] == ["price     link  1", "价格缓存  link  1"]
+
+
+def test_output_is_utf8_whatever_the_locale(vault):
+    write(vault, "topics/价格.md", "Text")
+    legacy = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    finding = okfkit("validate", "--json", vault=vault, env=legacy, status=1).json["findings"][0]
+    assert (finding["path"], finding["rule"]) == ("topics/价格.md", "frontmatter-missing")

@@ -1,0 +1,63 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from docs.generate import pages
+from tests.support.vaults import PROJECT, git, okfkit
+
+PAGES = [*PROJECT.glob("*.md"), *PROJECT.glob("docs/*.md")]
+
+
+def commands_of(page):
+    return "".join(re.findall(r"(?ms)^```sh\n(.*?)^```", page.read_text(encoding="utf-8")))
+
+
+@pytest.mark.parametrize("page", filter(commands_of, PAGES), ids=lambda page: page.name)
+def test_the_commands_of_a_page_run(page, home):
+    """In order, inside a set-up copy of the sample vault. `~/Notes` is a vault that has never seen okfkit."""
+    vault = shutil.copytree(PROJECT / "sample_vault", home / "vault")
+    shutil.copytree(Path(__file__).with_name("notes"), home / "Notes")
+    if "okfkit init ~/Notes" not in commands_of(page):
+        git(home, "init", "--bare", "remote.git")
+        okfkit("init", vault, "--remote", home / "remote.git")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "-exo", "pipefail", "-c", commands_of(page)],
+        cwd=vault if (vault / ".okfkit").exists() else home,
+        env=os.environ | {"PATH": path},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    if page.name.startswith("README"):
+        assert "<topic-memory>" in done.stdout
+
+
+def test_the_generated_pages_are_current():
+    assert [page.name for page, text in pages().items() if page.read_text(encoding="utf-8") != text] == [], "make docs"
+
+
+def test_links_between_pages_lead_somewhere():
+    report = okfkit("--vault", PROJECT, "validate", "--json", status=None).json
+    ours = {page.relative_to(PROJECT).as_posix() for page in PAGES}
+    assert [
+        found for found in report["findings"] if found["path"] in ours and found["rule"] != "frontmatter-missing"
+    ] == []
+
+
+def test_the_demo_shows_the_whole_job():
+    done = subprocess.run([sys.executable, PROJECT / "docs/demo.py"], capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stderr
+    _, _, finding, backlinks, recalled, unrelated, pushed = done.stdout.split("\n== ")
+    assert 'Did you mean "topics/checkout-flow"?' in finding
+    assert "topics/price-cache-expiry\tdepends" in backlinks
+    assert "topics/price-cache-expiry" in recalled
+    assert "topics/库存预占" in recalled
+    assert "topics/" not in unrelated
+    assert "price-cache-expiry" in pushed.partition("latest commits")[2]
