@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CATALOGUE := okfkit/locale/zh/LC_MESSAGES/okfkit.po
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs messages
 
 demo: .venv/installed
 	$(BIN)/python docs/demo.py
@@ -15,13 +16,22 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The pages that are made from the code: settings, commands and rules.
+docs: .venv/installed
+	$(BIN)/python docs/generate.py
+
+# Brings the Chinese catalogue in line with the messages in the code; translate the new ones afterwards.
+messages: .venv/installed-dev
+	$(BIN)/pybabel -q extract --no-location --sort-output --project okfkit -o .venv/okfkit.pot okfkit sync validators
+	$(BIN)/pybabel -q update -i .venv/okfkit.pot -o $(CATALOGUE) -l zh -D okfkit -N --ignore-obsolete --no-wrap
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml | $(BIN)/python
+.venv/installed: pyproject.toml $(CATALOGUE) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/python
+.venv/installed-dev: pyproject.toml $(CATALOGUE) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@ .venv/installed
