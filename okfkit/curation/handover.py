@@ -4,7 +4,7 @@ import contextlib
 import json
 import sqlite3
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from okfkit.base.errors import OkfError
@@ -18,7 +18,7 @@ PICK_TURNS = 2
 
 class Handover(NamedTuple):
     picks: Sequence[Pick] = ()
-    written: Sequence[str] = ()  # topics distilled from this session, which it needs no reminder of
+    written: Mapping[str, str] = {}  # id and revision of what was distilled from this session, which needs no reminder
 
 
 def leave_picks(ledger: sqlite3.Connection, session: str, turn: int, picks: Sequence[Pick]) -> None:
@@ -28,14 +28,14 @@ def leave_picks(ledger: sqlite3.Connection, session: str, turn: int, picks: Sequ
     ledger.execute(query, [json.dumps(picks), time.time(), turn, session])
 
 
-def leave_written(ledger: sqlite3.Connection, sessions: Iterable[str], topic: str) -> None:
-    rows = [(session, topic, time.time()) for session in sessions if session]
-    ledger.executemany("INSERT OR REPLACE INTO written VALUES (?, ?, ?)", rows)
+def leave_written(ledger: sqlite3.Connection, sessions: Iterable[str], topic: str, revision: str) -> None:
+    rows = [(session, topic, revision, time.time()) for session in sessions if session]
+    ledger.executemany("INSERT OR REPLACE INTO written VALUES (?, ?, ?, ?)", rows)
 
 
-def written_from(ledger: sqlite3.Connection, session: str) -> list[str]:
+def written_from(ledger: sqlite3.Connection, session: str) -> dict[str, str]:
     """Newest first."""
-    return [row[0] for row in ledger.execute("SELECT id FROM written WHERE session = ? ORDER BY at DESC", [session])]
+    return dict(ledger.execute("SELECT id, revision FROM written WHERE session = ? ORDER BY at DESC", [session]))
 
 
 def _take_picks(ledger: sqlite3.Connection, session: str) -> list[Pick]:

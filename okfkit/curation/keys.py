@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
 from okfkit.base.settings.table import Settings
+from okfkit.curation.services import chosen_service
 
 KEYCHAIN_SERVICE = "okfkit"
 _USUAL_VARIABLES = {
@@ -49,9 +50,19 @@ def _named_variables(settings: Settings) -> dict[str, str]:
     return {entry[1].lower(): entry[2] for entry in entries if entry}
 
 
+def _variable_for(url: str, settings: Settings) -> str:
+    """Without HTTPS, a key is sent only if the user named it for that host."""
+    usual = _USUAL_VARIABLES if urlsplit(url).scheme == "https" else {}
+    return (usual | _named_variables(settings)).get(host_of(url), "")
+
+
 def key_variables(settings: Settings) -> set[str]:
-    """The environment variables that a process needs in order to curate."""
-    return {*_USUAL_VARIABLES.values(), *(entry.rpartition("=")[2].strip() for entry in settings.model.keys)}
+    """The environment variables that these settings would read. A bad address is reported when it is used."""
+    jev, variables = settings.jev, set()
+    for url in (settings.model.url, *((chosen_service(settings).url, jev.laya_url) if jev.enabled else ())):
+        with contextlib.suppress(OkfError, ValueError):
+            variables.add(_variable_for(url, settings))
+    return variables - {""}
 
 
 def _from_keychain(host: str) -> str:
@@ -64,10 +75,9 @@ def _from_keychain(host: str) -> str:
 
 
 def key_for(url: str, settings: Settings) -> str:
-    """The key for this address, or nothing. Without HTTPS, only a key that the user named for that host is sent."""
+    """The key for this address, or nothing."""
     host, secure = host_of(url), urlsplit(url).scheme == "https"
-    variables = (_USUAL_VARIABLES if secure else {}) | _named_variables(settings)
-    key = (os.environ.get(variables.get(host, "")) or (_from_keychain(host) if secure else "")).strip()
+    key = (os.environ.get(_variable_for(url, settings)) or (_from_keychain(host) if secure else "")).strip()
     if not (key.isascii() and key.isprintable()):  # the HTTP library's own complaint would quote it
         raise OkfError(_("The key for {host} has characters that no key has.").format(host=host), key_hint(url))
     return key

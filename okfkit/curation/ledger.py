@@ -22,7 +22,7 @@ CREATE TABLE sessions (
     session TEXT PRIMARY KEY, at REAL, turns INTEGER, distilled INTEGER DEFAULT 0, recent TEXT,
     picks TEXT, picked_at REAL, picked_turn INTEGER
 );
-CREATE TABLE written (session TEXT, id TEXT, at REAL, PRIMARY KEY (session, id)) WITHOUT ROWID
+CREATE TABLE written (session TEXT, id TEXT, revision TEXT, at REAL, PRIMARY KEY (session, id)) WITHOUT ROWID
 """
 ]
 

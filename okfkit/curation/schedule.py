@@ -71,3 +71,11 @@ def due_jobs(vault: Vault, moment: Moment, session: str = "", *, routed: bool = 
 
 def is_due(vault: Vault, moment: Moment, session: str = "", *, routed: bool = False) -> bool:
     return bool(due_jobs(vault, moment, session, routed=routed))
+
+
+def start_detached(vault: Vault, moment: Moment, session: str = "") -> None:
+    """Leave whatever is due to a process of its own."""
+    if is_due(vault, moment, session):
+        from okfkit.base import detached
+
+        detached.start_detached(vault.root, "distill", f"--moment={moment}", f"--session={session}")

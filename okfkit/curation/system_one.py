@@ -16,23 +16,11 @@ from okfkit.curation.connection import client_for, read_body
 from okfkit.curation.decisions import Call, Verdict, log_call
 from okfkit.curation.keys import is_local, key_for
 from okfkit.curation.models import within
+from okfkit.curation.services import Service, chosen_service
 from okfkit.vault.root import Vault
 from okfkit.vault.topic import Topic
 
 EXCERPT_CHARS = 160
-
-
-class Service(NamedTuple):
-    name: str
-    url: str
-    model: str  # pinned, since a new version would move the probabilities under the bands
-
-
-SERVICES = {
-    "zen": Service("zen", "https://opencode.ai/zen/v1/systemone", "jev-1.13-free"),
-    "native": Service("native", "https://api.typesafe.ai/v1/systemone", "jev-1.13.0"),
-    "openrouter": Service("openrouter", "https://openrouter.ai/api/alpha/decisions", "typesafe/jev-1.13"),
-}
 
 
 class Use(NamedTuple):
@@ -72,11 +60,6 @@ class _Usage(BaseModel):
 class _Answers(BaseModel):
     answers: dict[str, _Answer]
     usage: _Usage | None = None
-
-
-def chosen_service(settings: Settings) -> Service:
-    service = SERVICES[settings.jev.backend]
-    return service._replace(url=settings.jev.url or service.url, model=settings.jev.model or service.model)
 
 
 def _worded(use: Use, question: Question) -> dict[str, Any]:

@@ -91,7 +91,12 @@ def test_a_bad_address_is_refused_without_being_repeated(url):
 def test_a_key_pasted_where_its_variable_belongs_is_refused():
     with pytest.raises(OkfError, match="does not belong there"):
         key_for("https://example.com", Settings({"model.keys": ("example.com=sk-abc",)}))
-    assert "MINE" in key_variables(Settings({"model.keys": ("example.com = MINE",)}))
+
+
+def test_only_the_variables_in_use_are_asked_for():
+    chosen = {"model.keys": ("example.com = MINE", "example.org=OTHER"), "model.url": "https://example.com/v1"}
+    assert key_variables(Settings({})) == set()
+    assert key_variables(Settings(chosen | {"jev.enabled": True})) == {"MINE", "JEV_ZEN_API_KEY"}
 
 
 def test_neither_a_redirect_nor_a_proxy_gets_the_notes(server, monkeypatch):
