@@ -82,7 +82,7 @@ class Bench:
 
     @functools.cached_property
     def databricks(self) -> Prepared:
-        """`databricks-okf` with `recall.types = ["*"]`. Its prompts are questions on Stack Overflow and its own titles."""
+        """`databricks-okf` with `recall.types = ["*"]`. Prompts are its own titles, and Stack Overflow questions."""
         root = self.unpack("databricks-okf", "set-up")
         lines = (self.shared / "recall/stackoverflow/queries.jsonl").read_text(encoding="utf-8").splitlines()[:150]
         names = [path.stem.replace("-", " ") for path in sorted((root / "concepts").glob("*.md"))[::34]][:150]

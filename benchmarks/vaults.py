@@ -7,17 +7,18 @@ from pathlib import Path
 
 import jieba
 
+_COMMON = "the of to a in is and for that it on with as are be this by not when we use from or at if"
+
 
 def _vocabulary(language: str) -> list[str]:
     """Most frequent first. The Chinese words are jieba's; the others are common English ones, then invented terms."""
     if language == "zh":
         entries = (line.decode().split() for line in jieba.get_dict_file())
         return [word for word, *_ in sorted(entries, key=lambda entry: -int(entry[1]))[:40_000]]
-    common = ["the", "of", "to", "a", "in", "is", "and", "for", "that", "it", "on", "with", "as", "are", "be", "this", "by", "not", "when", "we", "use", "from", "or", "at", "if"]
     syllables = [start + vowel for start in "bdfgklmnprstvz" for vowel in ("a", "e", "i", "o", "u", "an", "or", "el")]
     chance = random.Random(0)
     terms = dict.fromkeys("".join(chance.choices(syllables, k=chance.randint(2, 4))) for _ in range(50_000))
-    return [*common, *terms][:40_000]
+    return [*_COMMON.split(), *terms][:40_000]
 
 
 class Writer:
@@ -38,7 +39,7 @@ class Writer:
 
 
 def write_topics(folder: Path, count: int, language: str = "en", seed: int = 1) -> list[str]:
-    """Write `count` linked topics, and return 300 prompts: half about some topic, half about nothing, short and long."""
+    """Write `count` linked topics, and return 300 prompts: short and long, half of them about a topic."""
     writer = Writer(language, seed)
     chance = writer.chance
     titles = [writer.terms(3) for _ in range(count)]

@@ -51,21 +51,24 @@ def validate(
         if fix or diff:
             from okfkit.app.fix import fix_vault
 
-            repairs += fix_vault(cache, within, only, dry_run=diff)
+            repairs.append(fix_vault(cache, within, only, dry_run=diff))
         reports[vault.root] = validate(cache, within, only=only)
     report = combine(reports, os.getcwd())
+    repaired = [f"{note_id}.md" for outcome in repairs for note_id in outcome.changed]
+    changes = "".join(outcome.diff for outcome in repairs)
     if as_json:
         findings = [finding._asdict() for finding in report.findings]
-        fixed = {"fixed": [{"path": r.path, "diff": r.diff} for r in repairs]} if fix or diff else {}
+        fixed = {"fixed": repaired, "diff": changes} if repairs else {}
         print_json(report._asdict() | {"findings": findings} | fixed, plain=True)
     elif diff:
-        print_diff("".join(repair.diff for repair in repairs) or "Nothing to repair.\n")
+        print_diff(changes or "Nothing to repair.\n")
     elif github:
         click.echo("\n".join(line for root, part in reports.items() for line in annotation_lines(part, root)))
     else:
         click.echo("\n".join(text_lines(report, everything=everything)))
         if fix:
-            say(f"Repaired notes: {len(repairs):,}.")
+            uncommitted = " ".join(outcome.uncommitted for outcome in repairs)
+            say(f"Notes repaired: {len(repaired):,}. {uncommitted}".strip())
     return 1 if report.errors or (strict and report.warnings) else 0
 
 
@@ -107,12 +110,12 @@ def index(diff: bool, as_json: bool) -> None:
     """
     from okfkit.app.listings import write_listings
 
-    outcome = write_listings(fresh_cache(current_vault(or_here=True)), dry_run=diff)
+    outcome, kept = write_listings(fresh_cache(current_vault(or_here=True)), dry_run=diff)
     if as_json:
-        print_json({"written": [rewrite.path for rewrite in outcome.written], "kept": outcome.kept})
+        print_json({"written": [f"{note_id}.md" for note_id in outcome.changed], "kept": kept, "diff": outcome.diff})
     elif diff:
-        print_diff("".join(rewrite.diff for rewrite in outcome.written) or "Nothing to change.\n")
+        print_diff(outcome.diff or "Nothing to change.")
     else:
-        for path in outcome.kept:
+        for path in kept:
             say(f"Left alone, since a person wrote it: {path}")
-        say(f"Listings written: {len(outcome.written):,}.")
+        say(f"Listings written: {len(outcome.changed):,}. {outcome.uncommitted}".strip())

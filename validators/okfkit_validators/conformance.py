@@ -66,7 +66,7 @@ def frontmatter_stacked(subject: Subject) -> Iterator[Fault]:
 
 @rule("concept", "4.1", "error")
 def type_missing(subject: Subject) -> Iterator[Fault]:
-    """`type` is the one key that a concept must have, and it is text. OKF 0.3 skips a file without it, with a warning."""
+    """`type` is the one key that a concept must have, and it is text. Under OKF 0.3 its absence is a warning."""
     note, error = subject.note, not subject.draft
     if note.type:
         return

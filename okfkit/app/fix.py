@@ -1,0 +1,44 @@
+"""`validate --fix`: plan every repair, then make them all as one commit."""
+
+import contextlib
+from collections.abc import Sequence
+
+from okfkit.app.repairs import REPAIRS, Context
+from okfkit.base.files import read_if_present
+from okfkit.memory.callers import Caller
+from okfkit.memory.changes import FileChange, Outcome, apply_change, changing
+from okfkit.vault.cache import Cache
+from okfkit.vault.conflicts import original_of
+from okfkit.vault.edits import Uneditable
+from okfkit.vault.reader import parse_note
+from okfkit_validators.bundle import standard_of
+from okfkit_validators.report import validate
+
+
+def _repaired(path: str, content: bytes, context: Context, rules: set[str]) -> bytes:
+    note = parse_note(path, content)
+    for position, (mends, repair) in enumerate(REPAIRS):
+        # The first repair uncovers the frontmatter, which says whether the note is held to the others.
+        if note.problem or (position and not context.standard.holds(note)):
+            break
+        if rules.intersection(mends):
+            with contextlib.suppress(Uneditable):  # its finding stays, and says what to do by hand
+                if (mended := repair(content.decode(), note, context).encode()) != content:
+                    content, note = mended, parse_note(path, mended)
+    return content
+
+
+def fix_vault(cache: Cache, within: Sequence[str] = (), only: Sequence[str] = (), *, dry_run: bool = False) -> Outcome:
+    """Repair the notes `within` these paths, for `only` these rules; by default all."""
+    rules = {rule for mends, _ in REPAIRS for rule in mends if not only or rule in only}
+    rules -= set(cache.vault.settings.validate.off)
+    caller = Caller(reason="Repairs that have one right answer, by `okfkit validate --fix`.", dry_run=dry_run)
+    with changing(cache, caller):
+        context = Context(cache, cache.resolver(), standard_of(cache))
+        paths = {finding.path for finding in validate(cache, within).findings if finding.rule in rules}
+        changes = []
+        for path in sorted(path for path in paths if original_of(path) is None):
+            before = read_if_present(cache.vault.file(path))
+            if before is not None and (after := _repaired(path, before, context, rules)) != before:
+                changes.append(FileChange(path, before, after))
+        return apply_change(cache, caller, "Repair frontmatter and links", changes)
