@@ -36,9 +36,9 @@ def write_atomically(path: str | os.PathLike[str], content: bytes, *, durable: b
         raise
 
 
-def read_if_present(path: str | os.PathLike[str]) -> bytes | None:
+def read_if_present(path: str | os.PathLike[str], at_most: int = -1) -> bytes | None:
     try:
         with open(path, "rb") as file:
-            return file.read()
+            return file.read(at_most)
     except (FileNotFoundError, NotADirectoryError):
         return None

@@ -54,13 +54,17 @@ def checked(key: str, value: object, *, shared: bool = False) -> Any:
     return accepted
 
 
-def read_text(file: str) -> str:
-    if os.path.isfile(file) and os.path.getsize(file) > MAX_FILE_BYTES:
+def _decode(file: str, content: bytes) -> str:
+    if len(content) > MAX_FILE_BYTES:
         raise OkfError(f"{file} is over 1 MB, too large for a settings file.", "Shorten it.")
     try:
-        return (read_if_present(file) or b"").decode().removeprefix("\ufeff")
+        return content.decode().removeprefix("\ufeff")
     except UnicodeDecodeError:
         raise OkfError(f"{file} is not UTF-8 text.", "Save it again as UTF-8.") from None
+
+
+def read_text(file: str) -> str:
+    return _decode(file, read_if_present(file, MAX_FILE_BYTES + 1) or b"")
 
 
 def _parse(file: str, text: str) -> dict[str, Any]:
@@ -93,6 +97,12 @@ def _layer(file: str, text: str, table: Mapping[str, Any], *, shared: bool = Fal
                 f"{file}:{line}: {error.message}", f"{error.hint} Mend or remove that line.".strip()
             ) from None
     return values
+
+
+def check_shared(content: bytes) -> None:
+    """Raise the error that the vault's file would give with this content."""
+    text = _decode(SHARED_FILE, content)
+    _layer(SHARED_FILE, text, _parse(SHARED_FILE, text), shared=True)
 
 
 def read_layers(root: str | None) -> dict[str, dict[str, Any]]:
