@@ -72,8 +72,8 @@ def _parse(file: str, text: str) -> dict[str, Any]:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise OkfError(f"{file} is not valid TOML: {error}.", "Mend that line; text needs quotes.") from None
-    if document.pop("format", FORMAT) != FORMAT:
-        raise OkfError(f"{file} is not in settings format {FORMAT}.", "Upgrade okfkit.")
+    if (stated := str(document.pop("format", FORMAT))) != str(FORMAT):
+        raise OkfError(f"{file} has `format = {stated}`, but this okfkit reads format {FORMAT}.", "Upgrade okfkit.")
     return document
 
 
