@@ -4,21 +4,21 @@ That writer leaves a value unquoted if it starts like a date or with `- `, and n
 takes everything after `key: ` as text. Only the values that YAML would reject or read otherwise are written anew.
 """
 
-import json
 import re
 from collections.abc import Iterator
 
 import yaml
 
 from okfkit.vault.frontmatter import HANDLER
+from okfkit.vault.yaml_text import render_value
 
+_LISTS_OF_TEXT = ("tags:", "triggers:", "depends:", "open_questions:", "impact:")
 _KEY = r"""(?:"[^"]*"|'[^']*'|[^\s:"'\[{#-][^:]*):"""
 _ENTRY = re.compile(rf"( *)(- +)?(?:(?!202\d-)({_KEY})(?: +|$))?(.*)", re.DOTALL)
-_NEXT_KEY = re.compile(r" *[^\s:]+:(?: |$)")
+_NEXT_KEY = re.compile(r" *(?:- +)?[^\s:]+:(?: |$)")
 _CLOSED = re.compile(r'"(?:[^"\\]|\\.)*"', re.DOTALL)
 _NEVER_QUOTED = re.compile(r"202\d-")
 _BLOCK_SCALAR = re.compile(r"[|>][0-9+-]{0,2}(?: +#.*)?")
-_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 def _indent(line: str) -> int:
@@ -29,7 +29,8 @@ def _continues(line: str, indent: int, in_list: bool) -> bool:
     """Whether a line that follows a bare value is more of that value."""
     if line.lstrip().startswith("#") or (_NEXT_KEY.match(line) and not _NEVER_QUOTED.match(line)):
         return False
-    return not (line.lstrip().startswith("- ") and (0 < _indent(line) <= indent or (in_list and _indent(line) == indent)))
+    next_item = 0 < _indent(line) <= indent or (in_list and _indent(line) == indent)
+    return not (next_item and line.lstrip().startswith("- "))
 
 
 def _value_end(lines: list[str], first: int, value: str, indent: int, in_list: bool) -> int:
@@ -63,15 +64,18 @@ def _is_read_as_meant(value: str, indent: int) -> bool:
 def _quoted(value: str) -> str:
     if len(value) > 1 and value[0] == value[-1] == '"':
         value = re.sub(r'\\(["\\])', r"\1", value[1:-1])
-    return _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
+    return render_value(value, quote='"')
 
 
 def _mended_lines(lines: list[str]) -> Iterator[str]:
-    index = 0
+    index, section = 0, ""
     while index < len(lines):
         entry = _ENTRY.fullmatch(line := lines[index])
         assert entry  # every part of the pattern is optional
         margin, dash, key, value = entry.groups("")
+        section = key if key and not (margin or dash) else section
+        if dash and section in _LISTS_OF_TEXT:
+            key, value = "", line[entry.end(2) :]
         if not value.strip() or not (dash or key) or value.startswith("#"):
             yield line
             index += 1
@@ -82,7 +86,7 @@ def _mended_lines(lines: list[str]) -> Iterator[str]:
         if _is_read_as_meant(whole, indent):
             yield from lines[index:end]
         else:
-            yield line[: entry.start(4)] + _quoted(whole)
+            yield line.removesuffix(value) + _quoted(whole)
         index = end
 
 

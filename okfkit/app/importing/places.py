@@ -1,8 +1,10 @@
 """Recognising what can be imported, and where the older tools keep it."""
 
 import os
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from okfkit.app.importing.dsh_settings import DATABASE_PLUGIN, dsh_homes, plugin_settings, settings_files
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
 from okfkit.vault.root import is_initialised
@@ -59,16 +61,11 @@ def _existing(paths: list[str]) -> list[Source]:
     ]
 
 
-def dsh_homes() -> list[str]:
-    """Without the variable, dsh-topics-memory assumes the one folder and dsh-ltm the other."""
-    homes = (os.environ.get("DSH_HOME", "").strip(), "~/.dsh", "~/.config/dsh")
-    return list(dict.fromkeys(os.path.realpath(os.path.expanduser(home)) for home in homes if home))
-
-
 def usual_sources() -> list[Source]:
     in_homes = [os.path.join(home, name) for name in _IN_A_HOME for home in dsh_homes()]
-    named = os.environ.get("DSH_TOPICS_HOME", "").strip()
-    return _existing([*filter(None, [named]), *in_homes, "~/.pi/agent/topics"])
+    named = [os.environ.get("DSH_TOPICS_HOME", "").strip()]
+    named += [plugin_settings(settings_files(home), DATABASE_PLUGIN).values.get("path", "") for home in dsh_homes()]
+    return _existing([*filter(None, named), *in_homes, "~/.pi/agent/topics"])
 
 
 def _in_folder(folder: str) -> list[Source]:
@@ -96,3 +93,10 @@ def recognise(path: str) -> list[Source]:
     if real.endswith(("-wal", "-shm")):
         raise OkfError(f"{path} is only a part of a database.", f"Import {real[:-4]}, which reads this part too.")
     return _existing([real]) or [Source("export", real)]
+
+
+def find_sources(paths: Sequence[str]) -> list[Source]:
+    """What these paths hold or, without any, the usual places."""
+    if found := [source for path in paths for source in recognise(path)] if paths else usual_sources():
+        return list(dict.fromkeys(found))
+    raise OkfError(f"There is nothing to import in {', '.join(dsh_homes())} or ~/.pi/agent.", _WHAT_IMPORTS)

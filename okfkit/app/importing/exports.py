@@ -1,0 +1,97 @@
+"""Reading a JSON export: okfkit's own, or either of dsh-ltm's."""
+
+import json
+import unicodedata
+from typing import Any
+
+from okfkit.app.export import FORMAT
+from okfkit.app.importing.memories import read_memories
+from okfkit.app.importing.records import Contents, Record, Remark, check_count, check_size, fingerprint_of, refuse
+from okfkit.base.errors import OkfError
+from okfkit.base.times import parse_instant
+from okfkit.memory.names import file_name
+from okfkit.vault.conflicts import MAX_NAME_BYTES
+from okfkit.vault.limits import NOTE_BYTES
+from okfkit.vault.note import path_of
+from okfkit.vault.reader import parse_note
+from okfkit.vault.root import Vault
+from okfkit.vault.topic import read_topic
+
+_LTM_FORMATS = ("dsh-ltm-export/1", "dsh-ltm-export/2")
+_WHAT_IMPORTS = "Import a file made by `okfkit export` or `dsh-ltm export`, a database, or a dsh-topics-memory folder."
+
+
+def _document(path: str) -> Any:
+    check_size(path)
+    with open(path, "rb") as file:
+        content = file.read()
+    try:
+        return json.loads(content)
+    except json.JSONDecodeError as error:
+        place = f"{path}:{error.lineno}:{error.colno}"
+        raise OkfError(f"{place}: this is not valid JSON: {error.msg}.", _WHAT_IMPORTS) from None
+    except UnicodeDecodeError:
+        raise OkfError(f"{path} is not UTF-8 text.", f"Save it again as UTF-8. {_WHAT_IMPORTS}") from None
+    except (ValueError, RecursionError):
+        raise OkfError(f"{path} nests too deeply, or holds a huge number.", _WHAT_IMPORTS) from None
+
+
+def _path(vault: Vault, note_id: str) -> str:
+    path = path_of(note_id)
+    for part in path.split("/"):
+        unprintable = any(unicodedata.category(char) in ("Cc", "Cs") for char in part)
+        if part.startswith(".") or unprintable or len(part.encode()) > MAX_NAME_BYTES:
+            raise ValueError("Its `id` is not a path that a note can have.")
+    vault.file(path)
+    return path
+
+
+def _record(vault: Vault, item: object) -> Record:
+    if not isinstance(item, dict) or not all(isinstance(item.get(field), str) for field in ("id", "text", "written")):
+        raise ValueError("It needs `id`, `text` and `written`, each as text.")
+    path, content = _path(vault, item["id"]), item["text"].encode(errors="replace")
+    if (written := parse_instant(item["written"])) is None:
+        raise ValueError("`written` must be a date such as 2027-01-31.")
+    if len(content) > NOTE_BYTES:
+        raise ValueError(f"Its text is over {NOTE_BYTES // 1_000_000} MB.")
+    topic = read_topic(parse_note(path, content))
+    stamped = topic.by_model and topic.generated_at is not None
+    return Record(
+        f"okfkit/{path}",
+        path[:-3],
+        file_name(topic.title),
+        fingerprint_of(content),
+        written,
+        lambda paths: content,
+        path=path,
+        written=None if stamped else written,
+    )
+
+
+def _read_own(file: str, items: list[object], vault: Vault) -> Contents:
+    check_count(file, len(items))
+    records: dict[str, Record] = {}
+    problems = []
+    for place, item in enumerate(items, 1):
+        try:
+            record = _record(vault, item)
+            if records.setdefault(record.key, record) is not record:
+                raise ValueError("An earlier topic has the same `id`.")
+        except (ValueError, OkfError) as error:
+            problems.append(Remark(f"topic {place}", str(error)))
+    refuse(file, problems)
+    return Contents("okfkit", list(records.values()))
+
+
+def read_export(path: str, vault: Vault) -> Contents:
+    document = _document(path)
+    named = document.get("format") if isinstance(document, dict) else None
+    if named not in (FORMAT, *_LTM_FORMATS):
+        if isinstance(named, str) and named.startswith(("okfkit-export/", "dsh-ltm-export/")):
+            known = ", ".join((FORMAT, *_LTM_FORMATS))
+            raise OkfError(f"{path} has the format {named!r:.40}; okfkit reads {known}.", "Upgrade okfkit.")
+        raise OkfError(f"{path} is JSON, but its `format` is not that of an export.", _WHAT_IMPORTS)
+    field = "topics" if named == FORMAT else "records"
+    if not isinstance(items := document.get(field), list):
+        raise OkfError(f"{path} has no list of `{field}`.", "Export it again.")
+    return _read_own(path, items, vault) if named == FORMAT else read_memories(path, "dsh-ltm", items, vault.settings)
