@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -13,7 +12,9 @@ from typing import NamedTuple
 
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
+from okfkit.base.projects import find_git_folder
 from okfkit.vault.root import Vault, nfc
+from okfkit_sync.credentials import without_credentials
 
 _PATIENCE = 600.0
 _QUIET = {
@@ -40,10 +41,6 @@ class Upstream(NamedTuple):
     @property
     def tracking_ref(self) -> str:
         return f"refs/remotes/{self.remote}/{self.branch}"
-
-
-def without_credentials(text: str) -> str:
-    return re.sub(r"(https?://)[^/\s]*@", r"\1", text)
 
 
 class GitError(OkfError):
@@ -108,13 +105,14 @@ def run_git(
         raise OkfError(_("Git is not installed."), _("Install it from https://git-scm.com and try again.")) from None
 
     # In a session of its own git has no terminal, so ssh cannot ask for a passphrase either.
-    started = Git(folder).execute(  # type: ignore[call-overload]
+    started = Git(folder).execute(
         [Git.GIT_PYTHON_GIT_EXECUTABLE, *(os.fsdecode(encode(arg)) for arg in args)],
         istream=subprocess.PIPE if input else None,
         as_process=True,
         env={**_QUIET, **(env or {})},
         start_new_session=True,
     )
+    assert started.proc is not None
     with started.proc as process:
         try:
             output, errors = _wait(process, input or None, patience)
@@ -159,8 +157,6 @@ class Repository:
     @functools.cached_property
     def common_dir(self) -> str:
         """Where refs are: the git folder, or that of the main checkout if this is a linked worktree."""
-        from okfkit.base.projects import find_git_folder
-
         return find_git_folder(self.top) or self.git_dir
 
     @functools.cached_property
@@ -238,8 +234,10 @@ def open_repository(vault: Vault) -> Repository:
 def create_repository(vault: Vault, git_dir: str | None = None) -> Repository:
     """With `git_dir`, the history is kept there, and the vault holds only a pointer to it."""
     repository = Repository(vault, vault.root)
-    branch = Repository(vault, vault.root).config.get("init.defaultbranch", "main")
+    branch = repository.config.get("init.defaultbranch", "main")
     if git_dir:
         os.makedirs(os.path.dirname(git_dir), exist_ok=True)
-    repository.run("init", "--quiet", f"--initial-branch={branch}", *([f"--separate-git-dir={git_dir}"] * bool(git_dir)))
+    repository.run(
+        "init", "--quiet", f"--initial-branch={branch}", *([f"--separate-git-dir={git_dir}"] * bool(git_dir))
+    )
     return Repository(vault, vault.root)

@@ -67,7 +67,7 @@ def quoted(path: str) -> str:
 
 
 def _change(line: str) -> Change:
-    """From a line of `--raw` output. That of a merge has a mode and an id for each parent, of which we take the first."""
+    """From a line of `--raw` output. A merge has a mode and an id for each parent, and we take the first."""
     *fields, _ = line.strip().lstrip(":").split()
     modes, oids = fields[: len(fields) // 2], fields[len(fields) // 2 :]
     return Change(entry_of(modes[0], oids[0]), entry_of(modes[-1], oids[-1]))

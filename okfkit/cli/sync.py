@@ -1,0 +1,206 @@
+"""`sync`, `conflicts`, `resolve` and `allow`."""
+
+import os
+import sys
+from typing import TYPE_CHECKING, Literal
+
+import click
+
+from okfkit.cli.context import complete_note, current_vault, fresh_cache
+from okfkit.cli.output import json_option, print_diff, print_json, say
+
+if TYPE_CHECKING:
+    from okfkit.vault.root import Vault
+    from okfkit_sync.outcomes import Conflict
+    from okfkit_sync.status import SyncStatus
+
+
+def _own_vault() -> "Vault":
+    """Any folder may be read, but only one that was set up is committed and pushed."""
+    from okfkit.base.errors import OkfError
+    from okfkit.base.language import _
+
+    if not (vault := current_vault()).initialised:
+        raise OkfError(_("{folder} has not been set up.").format(folder=vault.root), _("Run `okfkit init` there."))
+    return vault
+
+
+def _refresh_meta(vault: "Vault", status: "SyncStatus") -> "SyncStatus":
+    """A health note that cannot be written is worth a word, but must not hide how the sync went."""
+    from okfkit.app.meta import refresh_meta
+    from okfkit.base.errors import OkfError
+    from okfkit.vault.root import open_vault
+
+    try:
+        refresh_meta(fresh_cache(open_vault(vault.root)), status)
+    except OkfError as error:
+        return status._replace(notices=[*status.notices, str(error)])
+    return status
+
+
+def _status_now(vault: "Vault") -> "SyncStatus":
+    from okfkit_sync.status import read_status, remember_status
+
+    remember_status(vault, status := read_status(vault))
+    return _refresh_meta(vault, status)
+
+
+@click.command()
+@click.option("--pull", "only_pull", is_flag=True, help="Commit and pull, but do not push.")
+@click.option("--join", "diverged", flag_value="join", help="Combine with an unrelated or rewritten remote.")
+@click.option("--follow", "diverged", flag_value="follow", help="Accept a rewritten remote; keep unsent changes.")
+@click.option("--undelete", is_flag=True, help="First put back the files whose deletion is held.")
+@json_option
+def sync(only_pull: bool, diverged: Literal["join", "follow"] | None, undelete: bool, as_json: bool) -> int:
+    """Commit every change, pull and push.
+
+    \b
+    okfkit sync
+    """
+    from okfkit.base.language import ngettext
+    from okfkit_sync.cycle import describe_cycle, run_cycle
+
+    vault, lines = _own_vault(), []
+    if undelete:
+        from okfkit_sync import releasing
+
+        count = len(releasing.undelete(vault))
+        lines.append(ngettext("Put back {count} file.", "Put back {count} files.", count).format(count=count))
+    cycle = run_cycle(vault, push=not only_pull, diverged=diverged or None)
+    cycle = cycle._replace(status=_refresh_meta(vault, cycle.status))
+    if as_json:
+        print_json(cycle.status._asdict() | {key: getattr(cycle, key) for key in ("committed", "pulled", "pushed")})
+    else:
+        say("\n".join(lines + describe_cycle(cycle)))
+    return int(cycle.status.needs_user)
+
+
+@click.command()
+@json_option
+def conflicts(as_json: bool) -> int:
+    """Show the notes that were changed in two places, and how the versions differ.
+
+    \b
+    okfkit conflicts
+    """
+    from okfkit.base.language import _
+    from okfkit_sync.conflicts import difference, open_conflicts
+
+    vault = current_vault(or_here=True)
+    found = [(conflict, difference(vault, conflict)) for conflict in open_conflicts(vault)]
+    if as_json:
+        print_json({"conflicts": [conflict._asdict() | {"diff": diff} for conflict, diff in found]})
+        return int(bool(found))
+    for conflict, diff in found:
+        say(conflict.note, bold=True)
+        say(_("The copy was written on {device} and set aside at {time}.").format(**conflict._asdict()))
+        if diff:
+            say(_("Lines with - are only in the note, lines with + only in the copy."))
+            print_diff(diff)
+        else:
+            say(
+                _("The two are the same.")
+                if diff == ""
+                else _("They are not text; open {copy} to compare.").format(copy=conflict.copy)
+            )
+        say()
+    if found:
+        say(_("Settle one with `okfkit resolve NOTE --keep note|copy|both`, or edit the note and delete its copy."))
+    else:
+        say(_("There are no conflicts."))
+    return int(bool(found))
+
+
+def _resolve_in_editor(vault: "Vault", conflict: "Conflict") -> str:
+    from okfkit.base.errors import OkfError
+    from okfkit.base.files import write_atomically
+    from okfkit.base.language import _
+    from okfkit_sync.conflicts import read_versions
+    from okfkit_sync.resolving import draft_for_editor, resolve_with
+
+    seen = read_versions(vault, conflict)
+    draft = vault.state_file(f"resolving-{os.getpid()}{os.path.splitext(conflict.note)[1]}")
+    write_atomically(draft, draft_for_editor(vault, conflict))
+    click.edit(filename=draft)
+    try:
+        with open(draft, "rb") as file:
+            kept = resolve_with(vault, conflict, seen, file.read())
+    except OkfError as error:
+        raise OkfError(error.message, f"{error.hint} {_('Your text is in {file}.').format(file=draft)}") from None
+    os.unlink(draft)
+    return kept
+
+
+@click.command()
+@click.argument("note", shell_complete=complete_note)
+@click.option("--keep", type=click.Choice(["note", "copy", "both"]), help="Without it, your editor opens on both.")
+@json_option
+def resolve(note: str, keep: Literal["note", "copy", "both"] | None, as_json: bool) -> int:
+    """Settle a conflict by keeping one version, or both.
+
+    \b
+    okfkit resolve price-cache-expiry --keep both
+    """
+    from okfkit.base.errors import OkfError
+    from okfkit.base.language import _
+    from okfkit.vault.lookup import matching_notes
+    from okfkit_sync import resolving
+    from okfkit_sync.conflicts import find_conflicts
+
+    vault = _own_vault()
+    if not (found := find_conflicts(vault, note)):
+        found = [
+            conflict
+            for path in matching_notes(fresh_cache(vault), note)[:1]
+            for conflict in find_conflicts(vault, path)
+        ]
+    if not found:
+        raise OkfError(_("{name} has no conflict.").format(name=note), _("`okfkit conflicts` shows the open ones."))
+    if keep == "copy" and len(found) > 1:
+        message = _("{name} has several copies: {copies}.").format(
+            name=note, copies=", ".join(each.copy for each in found)
+        )
+        raise OkfError(message, _("Name the copy to keep."))
+    if not keep and not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
+        raise OkfError(_("There is no terminal for an editor."), _("Choose with --keep note, copy or both."))
+    kept = [resolving.resolve(vault, each, keep) if keep else _resolve_in_editor(vault, each) for each in found]
+    status = _status_now(vault)
+    if as_json:
+        print_json({"resolved": found, "kept": sorted(set(kept)), "conflicts": status.conflicts})
+    else:
+        say(_("Resolved: {paths}. The next sync tells your other devices.").format(paths=", ".join(sorted(set(kept)))))
+    return 0
+
+
+@click.command()
+@click.argument("paths", nargs=-1, type=click.Path())
+@click.option("--public", is_flag=True, help="Let this device push to its remote although anyone can read it.")
+@json_option
+def allow(paths: tuple[str, ...], public: bool, as_json: bool) -> int:
+    """Release what a guard holds back: a large deletion, or the files you name.
+
+    \b
+    okfkit allow
+    okfkit allow "notes/Example keys.md"
+    """
+    from okfkit.base.language import _
+    from okfkit.vault.root import nfc, path_within
+    from okfkit_sync import releasing
+    from okfkit_sync.notices import some_of
+    from okfkit_sync.status import describe_held
+
+    vault, lines, released = _own_vault(), [], []
+    if public:
+        lines.append(_("This vault may now be pushed to {url}.").format(url=releasing.allow_public(vault)))
+    if paths or not public:
+        inside = (path_within(vault.root, path) if os.path.lexists(path) else None for path in paths)
+        places = [nfc(path).rstrip("/") if place is None else place for path, place in zip(paths, inside, strict=True)]
+        released = releasing.allow(vault, places)
+        sentence = _("Released {paths}; the next sync sends that.") if released else _("There was nothing to release.")
+        lines.append(sentence.format(paths=some_of(released)))
+    held = _status_now(vault).held
+    if as_json:
+        print_json({"released": released, "held": held})
+    else:
+        say("\n".join(lines + describe_held(held)))
+    return int(bool(held))

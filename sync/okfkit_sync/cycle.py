@@ -1,0 +1,164 @@
+"""One sync: commit, fetch, replay, apply, push."""
+
+import contextlib
+import time
+from collections.abc import Collection
+from typing import NamedTuple
+
+from okfkit.base.errors import OkfError
+from okfkit.base.language import ngettext
+from okfkit.vault.root import Vault
+from okfkit_sync.commits import snapshot
+from okfkit_sync.exchange import Diverged, Exchange
+from okfkit_sync.gitlocks import Index
+from okfkit_sync.journal import advance, writing
+from okfkit_sync.live import read_owed
+from okfkit_sync.locks import remote_lock
+from okfkit_sync.outcomes import Problem, problem_of
+from okfkit_sync.pending import list_pending, sort_pending
+from okfkit_sync.repository import Repository, Upstream, find_repository
+from okfkit_sync.scope import Scope
+from okfkit_sync.status import (
+    SyncStatus,
+    describe,
+    read_contact,
+    remember_status,
+    status_of,
+    without_history,
+    write_contact,
+)
+
+_FIRST_PAUSE, _LONGEST_PAUSE, _DOUBLINGS = 20.0, 300.0, 4
+_LOCAL_PROBLEMS = ("busy", "lock", "operation", "detached")
+
+
+class Cycle(NamedTuple):
+    status: SyncStatus
+    committed: list[str]
+    pulled: list[str]
+    pushed: int  # commits
+    deferred: bool  # a pull waits for a note that is being edited
+
+
+class _Local:
+    """The live folder's side of a cycle, which is visited again around each pull."""
+
+    def __init__(self, commit: bool, unsettled: Collection[str]) -> None:
+        self._commit, self._unsettled = commit, unsettled
+        self.branch: str | None = None
+        self.head: str | None = None
+        self.committed: set[str] = set()
+        self.waiting: Collection[str] = ()
+
+    def visit(self, index: Index) -> None:
+        if self._commit:
+            committed, self.head, self.branch, self.waiting = snapshot(index, unsettled=self._unsettled)
+            self.committed.update(committed.paths)
+        else:
+            listing = list_pending(index.repo, env=index.env)
+            self.head, self.branch = listing.head, listing.branch
+            self.waiting = sort_pending(index.repo, Scope(index.repo), listing).live
+
+
+def _catch_up_on_owed(index: Index, unsettled: Collection[str]) -> list[str]:
+    repo = index.repo
+    if (owed := read_owed(repo)) and not any(repo.vault_path(path) in unsettled for path in owed):
+        branch, head = repo.branch(), repo.head()
+        if branch and head:
+            return advance(index, branch, head, head)
+    return []
+
+
+def _is_due(vault: Vault, upstream: Upstream) -> bool:
+    """A retry that lies further ahead than any pause means that the clock was set back."""
+    return not 0 < (read_contact(vault, upstream).retry_at or 0) - time.time() <= _LONGEST_PAUSE
+
+
+def _note_contact(vault: Vault, upstream: Upstream, problem: Problem | None) -> None:
+    contact = read_contact(vault, upstream)
+    if problem is None:
+        write_contact(vault, contact._replace(problem=None, failures=0, retry_at=None, synced_at=time.time()))
+    else:
+        first = min(_FIRST_PAUSE, vault.settings.watch.pull_every or _FIRST_PAUSE)
+        retry_at = time.time() + min(first * 2 ** min(contact.failures, _DOUBLINGS), _LONGEST_PAUSE)
+        write_contact(vault, contact._replace(problem=problem, failures=contact.failures + 1, retry_at=retry_at))
+
+
+def _exchange(exchange: Exchange, push: bool) -> None:
+    vault, problem = exchange.repo.vault, None
+    with remote_lock(vault):
+        try:
+            exchange.run(push=push)
+        except OkfError as error:
+            if (problem := problem_of(error)).kind in _LOCAL_PROBLEMS:
+                raise
+        # A pull that works says nothing about a push that is refused.
+        earlier = read_contact(vault, exchange.upstream).problem
+        if problem or push or not earlier or earlier.kind not in ("protected", "refused", "public"):
+            _note_contact(vault, exchange.upstream, problem)
+
+
+def _tidy(repo: Repository, head: str | None) -> None:
+    """Porcelain commands have git pack its objects when there are many. We ask after one commit in 256."""
+    if head and head.startswith("00") and not repo.prefix:
+        with contextlib.suppress(OkfError):
+            repo.attempt("gc", "--auto", "--quiet")
+
+
+def run_cycle(
+    vault: Vault,
+    *,
+    commit: bool = True,
+    pull: bool = True,
+    push: bool = True,
+    unsettled: Collection[str] = (),
+    back_off: bool = False,
+    diverged: Diverged | None = None,
+) -> Cycle:
+    """Whatever goes wrong with git or the remote is in the status, not raised. A push pulls first if it has to.
+
+    Files that are `unsettled` are neither committed nor replaced. With `back_off`, a remote that has just failed is
+    left alone for a while. `diverged` is the user's answer to histories that are unrelated or rewritten.
+    """
+    if not vault.settings.sync.enabled or (repo := find_repository(vault)) is None:
+        remember_status(vault, status := without_history(vault))
+        return Cycle(status, [], [], 0, False)
+    local, pulled = _Local(commit, unsettled), []
+    upstream = exchange = problem = None
+    try:
+        with writing(repo) as index:
+            pulled = _catch_up_on_owed(index, unsettled) if pull or push else []
+            local.visit(index)
+        upstream = repo.upstream(local.branch)
+        if upstream and local.branch and (pull or push) and (not back_off or _is_due(vault, upstream)):
+            exchange = Exchange(repo, local.branch, upstream, local.visit, unsettled, diverged)
+            _exchange(exchange, push)
+            upstream = exchange.upstream
+    except OkfError as error:
+        problem = problem_of(error)
+        with contextlib.suppress(OkfError):
+            upstream = repo.upstream()
+    remember_status(vault, status := status_of(repo, upstream, local.waiting, problem))
+    if local.committed or (exchange and exchange.pulled):
+        _tidy(repo, local.head)
+    if exchange is None:
+        return Cycle(status, sorted(local.committed), pulled, 0, False)
+    return Cycle(
+        status, sorted(local.committed), sorted({*pulled, *exchange.pulled}), exchange.pushed, exchange.deferred
+    )
+
+
+def describe_cycle(cycle: Cycle) -> list[str]:
+    """What was done, then where that leaves the vault."""
+    counts = (
+        (
+            ngettext(
+                "Saved {count} file to history.", "Saved {count} files to history.", count := len(cycle.committed)
+            ),
+            count,
+        ),
+        (ngettext("Received {count} file.", "Received {count} files.", count := len(cycle.pulled)), count),
+        (ngettext("Sent {count} change.", "Sent {count} changes.", cycle.pushed), cycle.pushed),
+    )
+    done = " ".join(sentence.format(count=count) for sentence, count in counts if count)
+    return [done] * bool(done) + describe(cycle.status)

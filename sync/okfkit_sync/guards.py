@@ -1,0 +1,131 @@
+"""What must not be committed by accident: secrets, oversized files, conflict markers, and the loss of many files."""
+
+import codecs
+import hashlib
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from okfkit.base.language import _
+from okfkit.base.secrets import find_secrets
+from okfkit.vault.conflicts import original_of
+from okfkit.vault.markers import marker_lines
+from okfkit_sync.outcomes import Held, Reason
+from okfkit_sync.records import read_record, write_record
+from okfkit_sync.repository import Repository, encode
+from okfkit_sync.scope import is_dot_path
+from okfkit_sync.trees import FILE, Changes, Entry, has_content, list_tree, read_blobs, read_entries
+
+LARGEST_FILE = 100_000_000  # GitHub refuses a push with a file over 100 MB
+# A deletion waits if it takes at least so many files and this share of the vault.
+_LARGE_DELETIONS = ((3, 1.0), (5, 0.5), (10, 0.25))
+
+
+class Alarm(NamedTuple):
+    held: Held
+    key: str  # what `allow` remembers: a hash of the path and the very thing that was found
+
+
+class _Sign(NamedTuple):
+    reason: Reason
+    value: str
+    kind: str
+    line: int
+
+
+def _key(path: str, reason: Reason, value: str = "") -> str:
+    return hashlib.sha256(encode(f"{original_of(path) or path}\0{reason}\0{value}")).hexdigest()[:32]
+
+
+def allowed_keys(repo: Repository) -> set[str]:
+    return set(read_record(repo.vault.state_file("allowed.json")).get("keys", ()))
+
+
+def remember_allowed(repo: Repository, alarms: Iterable[Alarm]) -> None:
+    keys = allowed_keys(repo) | {alarm.key for alarm in alarms if alarm.key}
+    write_record(repo.vault.state_file("allowed.json"), {"keys": sorted(keys)})
+
+
+def too_large(path: str, size: int) -> Alarm:
+    message = _("It is {size} MB, and GitHub accepts no file over 100 MB.").format(size=f"{size / 1e6:,.1f}")
+    hint = _("Shrink it or move it out of the vault. If your remote takes it, run `okfkit allow` with its path.")
+    return Alarm(Held(path, "too-large", message, hint), _key(path, "too-large"))
+
+
+def _text_of(content: bytes) -> str:
+    """Empty for a picture or another binary file."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16", errors="replace")
+    return "" if b"\0" in content[:8000] else content.decode("utf-8-sig", errors="replace")
+
+
+def _markers(path: str, text: str) -> list[int]:
+    """A note about git may show markers in a code block."""
+    if (lines := marker_lines(text)) and path.endswith(".md"):
+        from okfkit.vault.reader import parse_note
+
+        code = parse_note(path, text.encode()).code
+        return [line for line in lines if not any(first <= line < end for first, end in code)]
+    return lines
+
+
+def signs_in(repo: Repository, path: str, content: bytes) -> list[_Sign]:
+    text = _text_of(content)
+    secrets = find_secrets(text, repo.vault.settings)
+    signs = [_Sign("secret", text[secret.start : secret.end], secret.kind, secret.line) for secret in secrets]
+    return signs + [_Sign("markers", str(number), "", line) for number, line in enumerate(_markers(path, text))]
+
+
+def _alarm(path: str, sign: _Sign) -> Alarm:
+    if sign.reason == "secret":
+        message = _("Line {line} seems to hold a secret ({kind}).").format(line=sign.line, kind=sign.kind)
+        hint = _("Take it out. If it is harmless, run `okfkit allow` with the file's path.")
+    else:
+        message = _("Line {line} starts two versions of a passage, between <<<<<<< and >>>>>>>.").format(line=sign.line)
+        hint = _("Keep the text you want and delete the marker lines, or run `okfkit allow` with the file's path.")
+    return Alarm(Held(path, sign.reason, message, hint), _key(path, sign.reason, sign.value))
+
+
+def content_alarms(repo: Repository, changes: Changes, moves: dict[str, str], known: str | None) -> Iterator[Alarm]:
+    """Only what is new in a file counts. For a conflicted copy, that is judged by its note in the commit `known`."""
+    written = {path: new for path, (_old, new) in changes.items() if new and new.is_file}
+    sources = {new: old for old, new in moves.items()}
+    for path, content in zip(written, read_blobs(repo, (new.oid for new in written.values())), strict=True):
+        if not (signs := signs_in(repo, path, content)):
+            continue
+        before = changes[sources.get(path, path)].old
+        if not before and (note := original_of(path)) and known and (oid := repo.resolve(f"{known}:{note}")):
+            before = Entry(FILE, oid) if repo.text("cat-file", "-t", oid) == "blob" else None
+        familiar = {sign[:2] for sign in signs_in(repo, path, *read_entries(repo, before))}
+        yield from (_alarm(repo.vault_path(path), sign) for sign in signs if sign[:2] not in familiar)
+
+
+def lost_files(changes: Changes, moves: dict[str, str]) -> set[str]:
+    """Deleted or emptied. A move is no loss, and nor is settling a conflict."""
+    return {
+        path
+        for path, (old, new) in changes.items()
+        if old and (not new or has_content(new, b"")) and path not in moves and not original_of(path)
+    }
+
+
+def deletion_alarms(repo: Repository, lost: Collection[str], commit: str | None) -> Iterator[Alarm]:
+    """Notes are also counted apart, or a vault full of pictures could lose them all."""
+    if len(lost) < _LARGE_DELETIONS[0][0]:
+        return
+    files = [path for path in list_tree(repo, commit) if path.startswith(repo.prefix)]
+    files = [path for path in files if not is_dot_path(path.removeprefix(repo.prefix))]
+    for group in ([path for path in files if path.endswith(".md")], files):
+        count = sum(path in lost for path in group)
+        if any(count >= least and count >= share * len(group) for least, share in _LARGE_DELETIONS):
+            message = _("{count} of {total} files were deleted or emptied at once.").format(
+                count=count, total=len(group)
+            )
+            hint = _("If you meant that, run `okfkit allow`. If not, `okfkit sync --undelete` puts them back.")
+            yield from (Alarm(Held(repo.vault_path(path), "mass-deletion", message, hint), "") for path in sorted(lost))
+            return
+
+
+def waiting_with(path: str, held: Held) -> Held:
+    """For the other half of a rename."""
+    message = _("It is one rename with {path}, and waits with it.").format(path=held.path)
+    return Held(path, held.reason, message, held.hint)

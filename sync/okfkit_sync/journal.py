@@ -1,0 +1,136 @@
+"""Moving the vault from one commit to another, so that a crash at any point can be finished.
+
+The two commits are noted before any live file is touched, and the branch moves last. Until then the files that have
+already changed would look like edits, which is why every run finishes an open journal before it commits.
+"""
+
+import contextlib
+import glob
+import os
+from collections.abc import Callable, Iterator
+
+from okfkit.base.files import TEMPORARY_SUFFIX, read_if_present
+from okfkit.base.settings.layers import SHARED_FILE
+from okfkit_sync import live
+from okfkit_sync.gitlocks import Index, check_no_operation, holding_index, move_branch, release_refs
+from okfkit_sync.live import CannotPlace, Owed
+from okfkit_sync.locks import writer_lock
+from okfkit_sync.moves import find_moves
+from okfkit_sync.records import read_record, remove, write_record
+from okfkit_sync.repository import Repository, decode, encode
+from okfkit_sync.scope import Scope
+from okfkit_sync.swap import finish_swap
+from okfkit_sync.trees import Change, Changes, changes_between, edits_of
+
+_JOURNAL, _PROGRESS = "journal.json", "journal.done"
+
+
+def _unpack(index: Index, paths: list[str]) -> Callable[[str], bytes | None]:
+    """Have git write these files of the index, through its filters, into the scratch folder."""
+    folder = os.path.join(index.scratch, os.urandom(4).hex(), "")
+    if paths:
+        listed = encode("".join(f"{path}\0" for path in paths))
+        index.repo.attempt("checkout-index", f"--prefix={folder}", "-f", "-z", "--stdin", input=listed, env=index.env)
+    wanted = set(paths)
+    return lambda path: read_if_present(folder + os.fsdecode(encode(path))) if path in wanted else None
+
+
+def _update_files(index: Index, changes: Changes, note_done: Callable[[str], object]) -> dict[str, Owed]:
+    repo, owed = index.repo, {}
+
+    @contextlib.contextmanager
+    def updating(path: str) -> Iterator[None]:
+        """One file that cannot be updated does not stop the others."""
+        try:
+            yield
+        except CannotPlace as reason:
+            owed[path] = Owed(changes[path], str(reason), False)
+        except OSError as error:
+            owed[path] = Owed(changes[path], f"{error.strerror}.", True)
+        else:
+            note_done(path)
+
+    files = [path for path, (_, new) in changes.items() if new and new.is_file]
+    content_of = _unpack(index, list(filter(live.is_possible, files)))
+    scope = Scope(repo)
+    if SHARED_FILE in files:  # first, since it may exclude the very files that this pull deletes
+        with updating(SHARED_FILE):
+            live.write_file(repo, scope, SHARED_FILE, changes[SHARED_FILE], content_of(SHARED_FILE))
+        (scope := Scope(repo)).remember(pulled=True)
+    edited = []
+    for path in sorted(changes.keys() - set(files)):
+        with updating(path):
+            if not live.remove_file(repo, scope, path, changes[path].old):
+                edited.append(path)
+    for path in files:
+        if path != SHARED_FILE:
+            with updating(path):
+                live.write_file(repo, scope, path, changes[path], content_of(path))
+    moves = find_moves(repo, changes) if edited else {}
+    for path in edited:
+        if (target := moves.get(path)) and target not in owed and not scope.stays_here(repo.vault_path(target)):
+            with contextlib.suppress(OSError):
+                live.follow_move(repo, path, target, changes[path].old)
+    return owed
+
+
+def _carry_out(index: Index, branch: str, old: str | None, new: str) -> list[str]:
+    repo = index.repo
+    pulled = changes_between(repo, old, new) if old != new else {}
+    index.set(edits_of(pulled), like=new)
+    changes = dict(pulled)
+    for path, (change, *_) in live.read_owed(repo).items():
+        changes[path] = Change(change.old, pulled.get(path, change).new)
+    # A file that is done may have been edited since, and must not be merged with the same change again.
+    done = set(decode(read_if_present(repo.own_file(_PROGRESS)) or b"").split("\0")[:-1])
+    waiting = {path: change for path, change in changes.items() if change.old != change.new and path not in done}
+    with open(repo.own_file(_PROGRESS), "ab", buffering=0) as progress:
+        owed = _update_files(index, waiting, lambda path: progress.write(encode(f"{path}\0")))
+    live.write_owed(repo, owed)
+    Scope(repo).remember(pulled=True)
+    index.publish(len(pulled))
+    if old != new:
+        move_branch(repo, branch, old, new, "pull")
+    remove(repo.own_file(_JOURNAL))
+    return [repo.vault_path(path) for path in changes if path not in owed]
+
+
+def advance(index: Index, branch: str, old: str | None, new: str) -> list[str]:
+    """Take the live folder, the index and the branch from `old` to `new`, and return the vault paths that changed."""
+    Scope(index.repo).remember()
+    remove(index.repo.own_file(_PROGRESS))
+    write_record(index.repo.own_file(_JOURNAL), {"branch": branch, "old": old, "new": new})
+    return _carry_out(index, branch, old, new)
+
+
+def _finish(index: Index) -> None:
+    repo = index.repo
+    if not (journal := read_record(repo.own_file(_JOURNAL))):
+        return
+    # If the user has moved on with git since, the files that had arrived are edits that agree with the remote.
+    if (repo.branch(), repo.head()) != (journal["branch"], journal["old"]):
+        remove(repo.own_file(_JOURNAL))
+        return
+    paths = filter(live.is_possible, changes_between(repo, journal["old"], journal["new"]))
+    for folder in {os.path.dirname(repo.file(path)) for path in paths}:
+        for half_written in glob.glob(f".*{TEMPORARY_SUFFIX}", root_dir=folder):
+            remove(os.path.join(folder, half_written))
+    _carry_out(index, **journal)
+
+
+@contextlib.contextmanager
+def writing(repo: Repository) -> Iterator[Index]:
+    """The right to change history, with whatever a killed run left undone finished first."""
+    with writer_lock(repo.vault):
+        check_no_operation(repo)
+        release_refs(repo, "branch")
+        finish_swap(repo.vault)
+        with holding_index(repo) as index:
+            _finish(index)
+            yield index
+
+
+def fast_forward(repo: Repository, old: str | None, new: str) -> None:
+    """Move the vault to commits that were written on top of its last one, `old`."""
+    with writing(repo) as index:
+        advance(index, repo.text("symbolic-ref", "--short", "HEAD"), old, new)

@@ -1,0 +1,97 @@
+"""Commit messages. They are in English, and name a file only if it is all that the commit holds."""
+
+import posixpath
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from okfkit.base.secrets import mask_secrets
+from okfkit.vault.conflicts import original_of
+from okfkit.vault.root import Vault
+from okfkit_sync.repository import Repository
+from okfkit_sync.scope import is_topic
+from okfkit_sync.trees import Change, Changes, read_entries
+
+if TYPE_CHECKING:
+    from okfkit.vault.note import Note
+
+DEVICE_TRAILER = "Device"
+_BULK = 20  # changed files; more than this is one action, such as a rename that mended every link
+
+
+def _line(text: str) -> str:
+    return " ".join("".join(char if char.isprintable() else " " for char in text).split())
+
+
+def with_trailers(vault: Vault, message: str, trailers: Mapping[str, str] | None = None) -> str:
+    """A whole commit message, with the device named and any secret masked."""
+    named = {**(trailers or {}), DEVICE_TRAILER: vault.device}
+    lines = "".join(f"{name}: {_line(value)}\n" for name, value in named.items() if value)
+    text = message.replace("\0", " ").strip()
+    return mask_secrets(f"{text}\n\n{lines}", vault.settings)
+
+
+def is_ours(message: str) -> bool:
+    return f"\n{DEVICE_TRAILER}: " in message
+
+
+def _what_changed(before: "Note", after: "Note") -> str:
+    from okfkit.vault.topic import read_topic
+
+    old, new = read_topic(before), read_topic(after)
+    parts = [f"the {name}" for name in ("conclusion", "recommendations") if getattr(old, name) != getattr(new, name)]
+    if not parts and before.body != after.body:
+        parts = ["the text"]
+    keys = [key for key in before.meta | after.meta if before.meta.get(key) != after.meta.get(key)]
+    return ", ".join(parts + [_line(key)[:40] for key in keys[:8]]) or "the layout"
+
+
+def _verb(change: Change) -> str:
+    return "Update" if all(change) else "Add" if change.new else "Remove"
+
+
+def _about_topic(path: str, verb: str, contents: list[bytes]) -> str:
+    from okfkit.vault.reader import parse_note
+
+    before, after = (parse_note(path, content) for content in contents)
+    note = after if contents[1] else before
+    subject = f"{verb} {_line(note.text('title') or note.name)[:100]}"
+    if all(contents) and contents[0] != contents[1]:
+        return f"{subject}\n\nEdited by hand: {_what_changed(before, after)}."
+    return f"{subject}\n\nDone by hand."
+
+
+def _about_files(repo: Repository, changes: Changes, moves: Mapping[str, str]) -> str:
+    targets = {new for old, new in moves.items() if old in changes}
+    verbs = {
+        path: "Move" if path in moves else _verb(change) for path, change in changes.items() if path not in targets
+    }
+    if len(verbs) == 1:
+        [(path, verb)] = verbs.items()
+        name = _line(repo.vault_path(moves.get(path, path)))
+        if verb == "Remove" and (note := original_of(name)):
+            return f"Resolve the conflict in {note}"
+        return f"{verb} {name}"
+    kinds = list(verbs.values())
+    noun = "notes" if all(posixpath.splitext(path)[1] == ".md" for path in verbs) else "files"
+    if len(set(kinds)) == 1:
+        return f"{kinds[0]} {len(kinds)} {noun}"
+    past = {"Add": "added", "Update": "edited", "Move": "moved", "Remove": "removed"}
+    counts = ", ".join(f"{kinds.count(verb)} {done}" for verb, done in past.items() if verb in kinds)
+    return f"Update {len(kinds)} {noun}\n\n{counts}."
+
+
+def describe_edits(repo: Repository, changes: Changes, moves: Mapping[str, str]) -> Iterator[tuple[str, Changes]]:
+    """One commit for all that is no topic, then one for each topic. A bulk change stays whole."""
+    rest, topics, targets = dict(changes), [], set(moves.values())
+    notes = [path for path in changes if path.endswith(".md") and path not in targets and not original_of(path)]
+    if len(changes) <= _BULK:
+        versions = [entry for path in notes for entry in (changes[path].old, changes[moves.get(path, path)].new)]
+        contents = read_entries(repo, *versions)
+        for index, path in enumerate(notes):
+            if any(map(is_topic, pair := contents[2 * index : 2 * index + 2])):
+                verb, new_path = ("Move", moves[path]) if path in moves else (_verb(changes[path]), path)
+                own = {half: rest.pop(half) for half in {path, new_path}}
+                topics.append((_about_topic(repo.vault_path(new_path), verb, pair), own))
+    if rest:
+        yield _about_files(repo, rest, moves), rest
+    yield from topics

@@ -1,0 +1,92 @@
+"""Telling a moved file from a deleted one.
+
+Git compares whole files, and so takes two unrelated short topics for one: they share their frontmatter keys and
+headings. Here a note is known by the rest of its text.
+"""
+
+import itertools
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from okfkit.vault import limits
+from okfkit_sync.repository import Repository
+from okfkit_sync.trees import Changes, blob_sizes, has_content, read_blobs
+
+_ALIKE = 0.6
+_MOST_COMPARISONS = 1_000_000  # past this, a changed note must keep its file name to count as moved
+_WORD = r"[^\W\u3040-\u9fff]+|\w"  # a Chinese or Japanese character is a word
+
+
+def _phrases(content: bytes) -> frozenset[int]:
+    """The pairs of neighbouring words in a note's own text."""
+    from okfkit.vault.frontmatter import HANDLER
+
+    text = content.decode(errors="replace")
+    body = text[span.body :] if (span := HANDLER.span(text)) else text
+    words = re.findall(_WORD, re.sub(r"(?m)^ {0,3}#{1,6}(?:\s.*)?$", "", body).casefold())
+    return frozenset(map(hash, itertools.pairwise(words) if len(words) > 1 else words))
+
+
+def _likeness(old: frozenset[int], new: frozenset[int]) -> float:
+    shared = len(old & new)
+    if not shared:
+        return 0
+    grown = shared == len(old) > 2  # however much was added, all of the old text is there
+    return max(2 * shared / (len(old) + len(new)), _ALIKE * grown)
+
+
+def _candidates(gone: Collection[str], added: Collection[str]) -> Iterator[tuple[str, str]]:
+    if len(gone) * len(added) <= _MOST_COMPARISONS:
+        yield from itertools.product(gone, added)
+        return
+    by_name = {posixpath.basename(path): path for path in added}
+    yield from ((path, by_name[name]) for path in gone if (name := posixpath.basename(path)) in by_name)
+
+
+def _unchanged(gone: dict[str, str], added: dict[str, str]) -> dict[str, str]:
+    """Among files with the same content, one that keeps its name goes first."""
+    moves: dict[str, str] = {}
+    for name_of in (posixpath.basename, lambda path: ""):
+        free: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        for path in sorted(added.keys() - moves.values(), reverse=True):
+            free[added[path], name_of(path)].append(path)
+        for path in sorted(gone.keys() - moves.keys()):
+            if twins := free[gone[path], name_of(path)]:
+                moves[path] = twins.pop()
+    return moves
+
+
+def find_moves(repo: Repository, changes: Changes) -> dict[str, str]:
+    """The new path of each file that these changes move."""
+    gone = {path: old.oid for path, (old, new) in changes.items() if old and not new and old.is_file}
+    if not gone:
+        return {}
+    added = {
+        path: new.oid
+        for path, (old, new) in changes.items()
+        if new and not old and new.is_file and not has_content(new, b"")
+    }
+    moves = _unchanged(gone, added)
+    sources = [path for path in gone.keys() - moves.keys() if path.endswith(".md")]
+    targets = [path for path in added.keys() - moves.values() if path.endswith(".md")]
+    if not sources or not targets:
+        return moves
+    oids = gone | added
+    sizes = blob_sizes(repo, (oids[path] for path in sources + targets))
+    notes = [oid for oid, size in sizes.items() if size <= limits.NOTE_BYTES]
+    phrases = defaultdict(frozenset, zip(notes, map(_phrases, read_blobs(repo, notes)), strict=True))
+    scored = (
+        (_likeness(phrases[oids[old]], phrases[oids[new]]), old, new) for old, new in _candidates(sources, targets)
+    )
+    taken: set[str] = set()
+    for _, old, new in sorted((pair for pair in scored if pair[0] >= _ALIKE), reverse=True):
+        if old not in moves and new not in taken:
+            moves[old] = new
+            taken.add(new)
+    return moves
+
+
+def with_other_halves(paths: Collection[str], moves: dict[str, str]) -> set[str]:
+    return {*paths, *(half for pair in moves.items() if pair[0] in paths or pair[1] in paths for half in pair)}

@@ -1,0 +1,61 @@
+"""The user's answers to a guard: let it through, or take it back."""
+
+from collections.abc import Collection
+
+from okfkit.base.errors import OkfError
+from okfkit.base.files import read_if_present
+from okfkit.base.language import _
+from okfkit.base.settings.changes import set_setting
+from okfkit.vault.root import Vault
+from okfkit_sync.commits import snapshot
+from okfkit_sync.credentials import without_credentials
+from okfkit_sync.journal import writing
+from okfkit_sync.notices import read_waiting
+from okfkit_sync.outcomes import Held
+from okfkit_sync.pending import list_pending
+from okfkit_sync.repository import open_repository
+from okfkit_sync.scope import Scope, is_within
+from okfkit_sync.swap import swap_file
+
+
+def _unnamed(held: list[Held], told: list[Held]) -> list[Held]:
+    """Confirming a deletion must not let a secret out by the way, and nothing goes that the user has not heard of."""
+    deletions = [file for file in held if file.reason == "mass-deletion"]
+    return deletions or [file for file in held if file in told]
+
+
+def allow(vault: Vault, places: Collection[str] = ()) -> list[str]:
+    """Commit the held files among these files, ids and folders, and never hold them for the same thing again."""
+    if not vault.settings.sync.enabled:
+        return []
+    repo, told = open_repository(vault), read_waiting(vault)[0]
+    places = [*places, *(f"{place}.md" for place in places)]
+    with writing(repo) as index:
+        held = snapshot(index).committed.held
+        named = [file for file in held if is_within(file.path, places)] if places else _unnamed(held, told)
+        meant = {file[:2] for file in named if file.reason != "unreadable"}
+        Scope(repo).release(places)
+        return snapshot(index, release=lambda file: file[:2] in meant).committed.paths
+
+
+def allow_public(vault: Vault) -> str:
+    """Let this device push to its present remote even though anyone can read it, and return the address."""
+    if (upstream := open_repository(vault).upstream()) is None:
+        raise OkfError(_("This vault has no remote."), _("Set one with `okfkit remote URL`."))
+    set_setting(vault.root, "sync.public_remote", url := without_credentials(upstream.url))
+    return url
+
+
+def undelete(vault: Vault) -> list[str]:
+    """Put back the files whose deletion is held."""
+    if not vault.settings.sync.enabled:
+        return []
+    repo, restored = open_repository(vault), []
+    with writing(repo) as index:
+        held = {file.path for file in snapshot(index).committed.held if file.reason == "mass-deletion"}
+        for path, entry in list_pending(repo, env=index.env).committed.items():
+            if entry and (name := repo.vault_path(path)) in held and not (live := read_if_present(vault.file(name))):
+                content = repo.run("cat-file", "--filters", f"--path={path}", entry.oid)
+                if swap_file(vault, name, live, content):
+                    restored.append(name)
+    return restored

@@ -1,0 +1,122 @@
+"""Settling a conflict: keeping the note, its copy, both, or what the user makes of them."""
+
+import difflib
+import os
+import posixpath
+from collections.abc import Iterator
+
+from okfkit.base.errors import OkfError
+from okfkit.base.language import _
+from okfkit.vault.conflicts import original_of
+from okfkit.vault.edits import Uneditable, key_spans, newline_of, put_key_text
+from okfkit.vault.frontmatter import read_frontmatter
+from okfkit.vault.markers import marker_lines
+from okfkit.vault.root import Vault
+from okfkit_sync.commits import commit_edits, commit_paths
+from okfkit_sync.conflicts import Keep, as_text, read_versions
+from okfkit_sync.locks import writer_lock
+from okfkit_sync.merging import split_note
+from okfkit_sync.outcomes import Conflict
+from okfkit_sync.repository import decode, encode
+from okfkit_sync.swap import swap_file
+
+
+def _passages(note: str, copy: str) -> Iterator[tuple[list[str], list[str]]]:
+    """Runs of lines, as the note and as the copy have them."""
+    ours, theirs = (text.removeprefix("\ufeff").splitlines() for text in (note, copy))
+    for _tag, start, end, copy_start, copy_end in difflib.SequenceMatcher(None, ours, theirs).get_opcodes():
+        yield ours[start:end], theirs[copy_start:copy_end]
+
+
+def _joined(lines: list[str], like: str) -> str:
+    return "".join(line + newline_of(like) for line in lines)
+
+
+def _both_blocks(note: str, copy: str) -> tuple[str, list[str]]:
+    """One frontmatter block, and the copy's lines that have no place in it, since a key holds one value."""
+    try:
+        ours, theirs = read_frontmatter(note).meta, read_frontmatter(copy).meta
+        for name, (start, end) in key_spans(copy).items():
+            if name not in ours:
+                note = put_key_text(note, name, copy[start:end])
+            if name == "generated" or ours.get(name, theirs[name]) == theirs[name]:
+                copy = copy[:start] + " " * (end - start - 1) + "\n" + copy[end:]
+    except Uneditable:
+        pass
+    return note, [line for line in copy.splitlines()[1:-1] if line.strip() and (line[0] != "#" or line not in note)]
+
+
+def _both(note: str, copy: str, device: str) -> str:
+    (block, body), (copy_block, copy_body) = split_note(note), split_note(copy)
+    block, left_over = _both_blocks(block, copy_block)
+    lines = [
+        line for ours, theirs in _passages(body, copy_body) for line in (ours if ours == theirs else ours + theirs)
+    ]
+    if left_over:
+        lines += ["", _("Properties as they were on {device}:").format(device=device), "```yaml", *left_over, "```"]
+    return block + _joined(lines, note)
+
+
+def draft_for_editor(vault: Vault, conflict: Conflict) -> bytes:
+    """Both versions in one text, with git's markers around each difference. It is for a file outside the vault."""
+    note, copy = map(as_text, read_versions(vault, conflict))
+    if note is None or copy is None:
+        raise OkfError(_("{path} is not text.").format(path=conflict.note), _("Choose with --keep note, copy or both."))
+    lines = []
+    for ours, theirs in _passages(note, copy):
+        marked = [f"<<<<<<< {conflict.note}", *ours, "=======", *theirs, f">>>>>>> {conflict.device} {conflict.time}"]
+        lines += ours if ours == theirs else marked
+    return encode(_joined(lines, note))
+
+
+def _free_name(vault: Vault, conflict: Conflict) -> str:
+    stem, extension = posixpath.splitext(original_of(conflict.copy) or conflict.note)
+    names = (
+        f"{stem} ({conflict.device}){f' {number}' if number > 1 else ''}{extension}" for number in range(1, 10_000)
+    )
+    return next(name for name in names if not os.path.lexists(vault.file(name)))
+
+
+def _settle(
+    vault: Vault, conflict: Conflict, seen: tuple[bytes | None, bytes], path: str, content: bytes | None, how: str
+) -> str:
+    """Both versions are committed first, so that the one that goes is still in history."""
+    commit_edits(vault, [conflict.note, conflict.copy])
+    expected = seen[0] if path == conflict.note else None
+    unchanged = read_versions(vault, conflict) == seen
+    if not (
+        unchanged
+        and (content is None or swap_file(vault, path, expected, content))
+        and swap_file(vault, conflict.copy, seen[1], None)
+    ):
+        message = _("{path} or its copy changed just now.").format(path=conflict.note)
+        raise OkfError(message, _("Look at `okfkit conflicts` again."))
+    commit_paths(vault, [path, conflict.copy], f"Resolve the conflict in {conflict.note}\n\n{how}")
+    return path
+
+
+def resolve(vault: Vault, conflict: Conflict, keep: Keep) -> str:
+    """Settle a conflict, and return the path of what was kept of it."""
+    with writer_lock(vault):
+        seen = note, copy = read_versions(vault, conflict)
+        is_folder = os.path.isdir(vault.file(conflict.note))
+        if keep == "note":
+            return _settle(vault, conflict, seen, conflict.note, None, "Kept the note.")
+        if not is_folder and (keep == "copy" or note is None):
+            return _settle(vault, conflict, seen, conflict.note, copy, f"Kept the version from {conflict.device}.")
+        text, copy_text = as_text(note), as_text(copy)
+        if conflict.note.endswith(".md") and not is_folder and text is not None and copy_text is not None:
+            both = encode(_both(text, copy_text, conflict.device))
+            return _settle(vault, conflict, seen, conflict.note, both, "Kept the lines of both versions.")
+        return _settle(vault, conflict, seen, _free_name(vault, conflict), copy, "Kept both versions, as two files.")
+
+
+def resolve_with(vault: Vault, conflict: Conflict, seen: tuple[bytes | None, bytes], content: bytes) -> str:
+    """Settle a conflict with what the user made of the two versions that were `seen`."""
+    if lines := marker_lines(decode(content)):
+        message = _("Line {line} still starts two versions of a passage, so nothing was changed.").format(line=lines[0])
+        raise OkfError(message, _("Delete the lines that start with <<<<<<<, ======= and >>>>>>>."))
+    if not content.strip():
+        raise OkfError(_("The text is empty, so nothing was changed."), _("Choose with --keep note, copy or both."))
+    with writer_lock(vault):
+        return _settle(vault, conflict, seen, conflict.note, content, "Combined the two versions by hand.")

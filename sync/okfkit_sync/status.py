@@ -1,0 +1,185 @@
+"""Where a vault stands with its remote, found without the network and told in plain words."""
+
+import os
+from collections.abc import Collection
+from typing import Literal, NamedTuple
+
+from okfkit.base.language import _, ngettext
+from okfkit.vault.root import Vault
+from okfkit_sync.conflicts import known_conflicts, open_conflicts
+from okfkit_sync.credentials import without_credentials
+from okfkit_sync.gitlocks import check_not_locked
+from okfkit_sync.notices import read_waiting, some_of, unreceived
+from okfkit_sync.outcomes import Conflict, Held, Problem, Stopped, problem_of
+from okfkit_sync.pending import list_pending, sort_pending
+from okfkit_sync.records import read_record, write_record
+from okfkit_sync.repository import GitError, Repository, Upstream, find_repository
+from okfkit_sync.scope import Scope
+
+State = Literal["synced", "local-only", "pending", "offline", "conflict", "blocked"]
+
+
+class SyncStatus(NamedTuple):
+    state: State
+    ahead: int  # commits
+    behind: int  # as of the last fetch
+    conflicts: list[Conflict]
+    held: list[Held]
+    message: str
+    hint: str = ""
+    problem: str = ""  # its kind
+    uncommitted: int = 0  # files
+    notices: list[str] = []  # noqa: RUF012 (never changed in place)
+    remote: str = ""
+    synced_at: float | None = None
+    retry_at: float | None = None
+
+    @property
+    def needs_user(self) -> bool:
+        return self.state not in ("synced", "local-only") or bool(self.held)
+
+
+class Contact(NamedTuple):
+    """How the last exchange with this remote went."""
+
+    remote: str
+    problem: Problem | None = None
+    failures: int = 0  # in a row
+    synced_at: float | None = None
+    retry_at: float | None = None
+
+
+def read_contact(vault: Vault, upstream: Upstream | None) -> Contact:
+    remote = without_credentials(upstream.url) if upstream else ""
+    record = read_record(vault.state_file("contact.json"))
+    if record.get("remote") != remote:
+        return Contact(remote)
+    return Contact(**record)._replace(problem=record["problem"] and Problem(*record["problem"]))
+
+
+def write_contact(vault: Vault, contact: Contact) -> None:
+    write_record(vault.state_file("contact.json"), contact._asdict(), durable=False)
+
+
+def _about_conflicts(conflicts: list[Conflict]) -> tuple[str, str]:
+    notes = {conflict.note for conflict in conflicts}
+    message = ngettext(
+        "{paths} was changed in two places at once. Both versions are kept.",
+        "{paths} were changed in two places at once. Both versions of each are kept.",
+        len(notes),
+    )
+    hint = _(
+        "Move what you want from the conflicted copy into the note and delete the copy, or run `okfkit conflicts`."
+    )
+    return message.format(paths=some_of(notes)), hint
+
+
+def _about_waiting(status: SyncStatus) -> str:
+    if status.held:
+        message = ngettext("{count} file is held back.", "{count} files are held back.", len(status.held))
+        return message.format(count=len(status.held))
+    if count := status.ahead + status.uncommitted:
+        return ngettext(
+            "{count} change is waiting to be sent.", "{count} changes are waiting to be sent.", count
+        ).format(count=count)
+    return _("Changes from another device are waiting to be applied.") if status.behind else ""
+
+
+def _concluded(status: SyncStatus, problem: Problem | None, alone: str) -> SyncStatus:
+    """With its state and words. `alone` is why there is no remote."""
+    state: State
+    waiting, hint = _about_waiting(status), ""
+    if problem and problem.kind != "offline":
+        state, message, hint = "blocked", problem.message, problem.hint
+    elif status.conflicts:
+        state, (message, hint) = "conflict", _about_conflicts(status.conflicts)
+        message += f" {problem.message}" if problem else ""
+    elif problem:
+        state, message, hint = "offline", f"{problem.message} {waiting}".strip(), problem.hint
+    elif not status.remote:
+        state, message = "local-only", f"{alone} {waiting}" if status.held else alone
+    elif waiting:
+        state, message, hint = "pending", waiting, "" if status.held else _("Run `okfkit sync`.")
+    else:
+        state, message = "synced", _("Everything is in sync with {url}.").format(url=status.remote)
+    return status._replace(state=state, message=message, hint=hint, problem=problem.kind if problem else "")
+
+
+def _distance(repo: Repository, upstream: Upstream) -> tuple[int, int]:
+    counted = repo.attempt("rev-list", "--left-right", "--count", f"HEAD...{upstream.tracking_ref}", "--")
+    ahead, behind = counted.output.split() or (repo.attempt("rev-list", "--count", "HEAD", "--").output or 0, 0)
+    return int(ahead), int(behind)
+
+
+def status_of(
+    repo: Repository, upstream: Upstream | None, uncommitted: Collection[str], problem: Problem | None
+) -> SyncStatus:
+    """`uncommitted` are git paths, and `problem` is one on this machine."""
+    contact, names = read_contact(repo.vault, upstream), set(map(repo.vault_path, uncommitted))
+    (held, notices), (unwritable, unarrived) = read_waiting(repo.vault), unreceived(repo)
+    status = SyncStatus(
+        "pending",
+        *(_distance(repo, upstream) if upstream else (0, 0)),
+        conflicts=open_conflicts(repo.vault) if problem else known_conflicts(repo, uncommitted),
+        held=[file for file in held if problem or file.path in names] + unwritable,
+        message="",
+        uncommitted=len(names),
+        notices=notices + unarrived,
+        remote=contact.remote,
+        synced_at=contact.synced_at,
+        retry_at=contact.retry_at,
+    )
+    alone = _("History is kept on this machine only.")
+    if repo.prefix:
+        alone = _("This vault is part of a larger repository, so its changes are committed and pushing is left to you.")
+    return _concluded(status, problem or contact.problem, alone)
+
+
+def without_history(vault: Vault) -> SyncStatus:
+    alone = _("okfkit keeps no history of this folder and does not sync it.")
+    return _concluded(SyncStatus("local-only", 0, 0, open_conflicts(vault), [], ""), None, alone)
+
+
+def read_status(vault: Vault) -> SyncStatus:
+    """It takes no lock and writes nothing."""
+    if not vault.settings.sync.enabled or (repo := find_repository(vault)) is None:
+        return without_history(vault)
+    try:
+        listing = list_pending(repo)
+        check_not_locked(os.path.join(repo.git_dir, "index.lock"))
+        return status_of(repo, repo.upstream(listing.branch), sort_pending(repo, Scope(repo), listing).live, None)
+    except Stopped as error:
+        return status_of(repo, repo.upstream(), (), problem_of(error))
+    except GitError as error:
+        return status_of(repo, None, (), problem_of(error))
+
+
+def remember_status(vault: Vault, status: SyncStatus) -> None:
+    write_record(vault.state_file("status.json"), status._asdict(), durable=False)
+
+
+def last_status(vault: Vault) -> SyncStatus:
+    """What the last cycle found. It runs git only if there has been none, or a conflict has been settled since."""
+    if record := read_record(vault.state_file("status.json")):
+        conflicts, held = [Conflict(*found) for found in record["conflicts"]], [Held(*file) for file in record["held"]]
+        if all(os.path.lexists(os.path.join(vault.root, conflict.copy)) for conflict in conflicts):
+            return SyncStatus(**record)._replace(conflicts=conflicts, held=held)
+    return read_status(vault)
+
+
+def describe_held(held: list[Held]) -> list[str]:
+    """Files that are held for the same cause share a line."""
+    causes: dict[str, list[str]] = {}
+    for file in held:
+        causes.setdefault(f"{file.message} {file.hint}", []).append(file.path)
+    return [
+        _("Held back: {paths}. {cause}").format(paths=some_of(paths), cause=cause) for cause, paths in causes.items()
+    ]
+
+
+def describe(status: SyncStatus) -> list[str]:
+    """All there is to say, a line at a time."""
+    lines = [status.message, status.hint]
+    if status.conflicts and status.state != "conflict":
+        lines += _about_conflicts(status.conflicts)
+    return [line for line in lines + describe_held(status.held) + status.notices if line]

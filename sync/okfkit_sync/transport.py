@@ -1,0 +1,97 @@
+"""Fetching and pushing. Neither touches a live file, and a push is never forced."""
+
+import re
+import zlib
+
+from okfkit.vault.root import Vault
+from okfkit_sync import refusals
+from okfkit_sync.credentials import git_environment, parse_address, without_credentials
+from okfkit_sync.gitlocks import changing_refs
+from okfkit_sync.repository import GitTimeout, Repository, Result, Upstream, decode, encode, find_repository
+
+SYNCED = "refs/okfkit/synced"
+_LONGEST_TRANSFER = 3600.0
+
+
+def synced_ref(upstream: Upstream) -> str:
+    """Holds the last commit that both sides had. Each address has its own, so a new remote is not a rewritten one."""
+    return f"{SYNCED}/{zlib.crc32(encode(f'{without_credentials(upstream.url)} {upstream.branch}')):08x}"
+
+
+def read_refs(repo: Repository, *patterns: str) -> dict[str, str]:
+    listing = repo.text("for-each-ref", "--format=%(refname) %(objectname)", *patterns)
+    return {ref: oid for ref, _, oid in (line.partition(" ") for line in listing.splitlines())}
+
+
+def set_ref(repo: Repository, ref: str, commit: str) -> None:
+    with changing_refs(repo, "remote", [ref]):
+        repo.run("update-ref", ref, commit)
+
+
+def _real_url(repo: Repository, upstream: Upstream, *, push: bool) -> str:
+    rewritten = any(key.startswith("url.") or key.endswith(".pushurl") for key in repo.config)
+    return repo.text("remote", "get-url", *["--push"] * push, upstream.remote) if rewritten else upstream.url
+
+
+def _talk(repo: Repository, upstream: Upstream, *args: str) -> Result:
+    settings, url = repo.vault.settings, _real_url(repo, upstream, push=args[0] == "push")
+    # Git reports the progress of a download only if it keeps the pack, and silence would count as being offline.
+    options = ("-c", "fetch.unpackLimit=1") if parse_address(url) else ()
+    try:
+        return repo.attempt(*options, *args, env=git_environment(url, settings), patience=settings.sync.timeout)
+    except GitTimeout:
+        raise refusals.offline(upstream.url) from None
+
+
+def fetch(repo: Repository, upstream: Upstream) -> bool:
+    """Update the tracking ref. False if the remote has no such branch."""
+    quiet = ("--no-tags", "--no-auto-gc", "--no-recurse-submodules", "--no-write-fetch-head", "--progress")
+    refspec = f"+refs/heads/{upstream.branch}:{upstream.tracking_ref}"
+    with changing_refs(repo, "remote", [upstream.tracking_ref], _LONGEST_TRANSFER):
+        result = _talk(repo, upstream, "fetch", *quiet, "--", upstream.remote, refspec)
+    if result.status != 0 and "couldn't find remote ref" not in result.errors:
+        raise refusals.refusal(upstream.url, upstream.branch, result.errors)
+    return result.status == 0
+
+
+def main_branch(repo: Repository, upstream: Upstream) -> str | None:
+    """The remote's default branch or, failing that, its only one."""
+    result = _talk(repo, upstream, "ls-remote", "--symref", "--", upstream.remote, "HEAD", "refs/heads/*")
+    if result.status != 0:
+        raise refusals.refusal(upstream.url, upstream.branch, result.errors)
+    listing = decode(result.output)
+    branches: list[str] = re.findall(r"(?m)\trefs/heads/(\S+)$", listing)
+    default = [name for name in re.findall(r"(?m)^ref: refs/heads/(\S+)\tHEAD$", listing) if name in branches]
+    return next(iter(default), branches[0] if len(branches) == 1 else None)
+
+
+def check_remote(vault: Vault) -> None:
+    """Raise what a sync would say if the remote cannot be read from here."""
+    if (repo := find_repository(vault)) and (upstream := repo.upstream()):
+        main_branch(repo, upstream)
+
+
+def _check_private(repo: Repository, upstream: Upstream) -> None:
+    url, settings = _real_url(repo, upstream, push=True), repo.vault.settings
+    if parse_address(url) is None or settings.sync.public_remote == without_credentials(upstream.url):
+        return
+    from okfkit_sync.github import GitHubUnreachable, is_public
+
+    try:
+        if is_public(url, settings):
+            raise refusals.public(upstream.url)
+    except GitHubUnreachable:
+        raise refusals.offline(upstream.url) from None
+
+
+def push(repo: Repository, upstream: Upstream, commit: str) -> str | None:
+    """None if the remote accepted `commit`; git's words if another push seems to have come first."""
+    _check_private(repo, upstream)
+    plain = ("--porcelain", "--progress", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+    with changing_refs(repo, "remote", [upstream.tracking_ref], _LONGEST_TRANSFER):
+        result = _talk(repo, upstream, "push", *plain, "--", upstream.remote, f"{commit}:refs/heads/{upstream.branch}")
+    if result.status == 0:
+        return None
+    if refusals.is_race(said := f"{result.errors}\n{result.output.decode(errors='replace')}"):
+        return said
+    raise refusals.refusal(upstream.url, upstream.branch, said)
