@@ -1,6 +1,6 @@
 """What goes into recall and what comes out."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from okfkit.base.projects import Project
@@ -20,7 +20,7 @@ class Turn(NamedTuple):
     project: Project = Project()
     session: str = ""
     shown: Mapping[str, str] = {}  # every `Recalled.shown` of this session so far, merged
-    written: Collection[str] = ()  # ids that this session saved
+    written: Mapping[str, str] = {}  # id and revision of what this session saved
     picks: Sequence[Pick] = ()
     standing: bool = True  # with the pinned and recent topics, which do not depend on the prompt
 
@@ -63,4 +63,3 @@ class Recalled(NamedTuple):
     near_misses: Sequence[Hit] = ()
     skipped: Sequence[Hit] = ()  # matches that were left out; the last reason says why
     shown: Mapping[str, str] = {}  # id, and a mark that changes with the topic
-    explanation: Explanation | None = None

@@ -15,7 +15,9 @@ class Recall(Section):
     total_tokens: int = setting(1500, "The most tokens in one turn, wrapper included.", bounds=(1, 100_000))
     max_chars: int = setting(6000, "The most characters in one turn, wrapper included.", bounds=(1, 400_000))
     tokenizer: str = setting("", "A `tokenizer.json` to count tokens with; else they are estimated.", layer="user")
-    escape: tuple[str, ...] = setting((), "Sequences such as `{{` to break up with a zero-width space in what is shown.")
+    escape: tuple[str, ...] = setting(
+        (), "Sequences such as `{{` to break up with a zero-width space in what is shown."
+    )
     pinned: bool = setting(True, "Show pinned topics once a session, whatever the prompt.")
     recent: int = setting(0, "How many of the latest topics to show once a session.", bounds=(0, 100))
     skip_shown: bool = setting(True, "Do not repeat a topic in a session unless it changed.")
@@ -27,5 +29,7 @@ class Recall(Section):
     usage_boost: float = setting(0.05, "How far a topic that agents open moves up among the matches.", bounds=(0, 0.2))
     tag_boost: float = setting(0.02, "How far a topic moves up when the prompt names one of its tags.", bounds=(0, 0.2))
     decay_unopened: bool = setting(False, "Halve the odds of a topic shown five times in 30 days and never opened.")
-    log: bool = setting(True, "Log what each turn recalled, without the prompt, for `okfkit stats` and the usage boost.")
+    log: bool = setting(
+        True, "Log what each turn recalled, without the prompt, for `okfkit stats` and the usage boost."
+    )
     search_limit: int = setting(10, "How many results a search gives.", bounds=(1, 1000))

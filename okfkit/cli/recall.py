@@ -1,0 +1,199 @@
+"""Commands that recall topics, search them, and report on recall."""
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from okfkit.cli.context import current_vault, fresh_cache
+from okfkit.cli.output import json_option, print_json, print_table, printable, progress_bar, say
+
+if TYPE_CHECKING:
+    from okfkit.base.projects import Project
+    from okfkit.recall.records import Explanation, Recalled
+    from okfkit.recall.search import Result
+
+_STRONGEST_SIGNALS = 3
+
+_text_argument = click.argument("words", metavar="[TEXT]", nargs=-1)
+_batch_option = click.option("--batch", is_flag=True, help='Answer each {"text": ...} line of standard input.')
+
+
+def _text(words: tuple[str, ...], batch: bool) -> str:
+    if batch == bool(words):
+        raise click.UsageError("Give either TEXT or --batch. As TEXT, - reads standard input.")
+    return sys.stdin.read() if words == ("-",) else " ".join(words)
+
+
+def _project(name: str) -> "Project":
+    """A checkout's folder, or a project as topics name it."""
+    from okfkit.base.projects import Project, normalise_project, project_at
+
+    if os.path.isdir(name) and (os.path.isabs(name) or name.startswith(".")):
+        return project_at(name)
+    name = normalise_project(name)
+    return Project(name, frozenset({name, name.rpartition("/")[2]}))
+
+
+def _answer_lines(answer: Callable[[str], dict[str, Any]]) -> int:
+    """A bad line gets an error for its answer, so that answers and lines stay in step."""
+    status = 0
+    for number, line in enumerate(sys.stdin, 1):
+        if not (line := line.removeprefix("\ufeff")).strip():
+            continue
+        try:
+            text = json.loads(line)["text"]
+        except (ValueError, LookupError, TypeError, RecursionError):
+            text = None
+        if isinstance(text, str):
+            print_json(answer(text))
+        else:
+            print_json({"error": f"Line {number} is not a JSON object with a text.", "hint": 'Write {"text": "..."}.'})
+            status = 1
+    return status
+
+
+def _print_recalled(recalled: "Recalled") -> None:
+    """Standard output holds exactly what an agent would get."""
+    if recalled.text:
+        say(recalled.text)
+        return
+    closest = "".join(f" The closest is {hit.id}, at {hit.score:.2f}." for hit in recalled.near_misses[:1])
+    left_out = "".join(f" {hit.id} matches, but is {hit.reasons[-1]}." for hit in recalled.skipped[:1])
+    click.echo(printable(f"Nothing recalled.{left_out or closest}"), err=True)
+
+
+def _print_explanation(explanation: "Explanation") -> None:
+    say("\nTerms", bold=True)
+    print_table(["term", "weight", "notes"], sorted(explanation.terms, key=lambda term: -term.weight))
+    say(f"\nCandidates (threshold {explanation.threshold})", bold=True)
+    for verdict in explanation.candidates:
+        say(f"{verdict.probability:.2f}  {verdict.id}: {verdict.outcome}")
+        for field, terms in verdict.fields.items():
+            say(f"      {field}: {' '.join(terms)}")
+        signals = sorted(verdict.evidence.items(), key=lambda signal: -abs(signal[1]))[:_STRONGEST_SIGNALS]
+        say("      gate: " + ", ".join(f"{name} {value:+.1f}" for name, value in signals), dim=True)
+    if not explanation.candidates:
+        say("No topic has any of these terms. Only notes of the types in recall.types are topics.")
+
+
+def _catch_up(ctx: click.Context, param: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from okfkit.recall.catching_up import catch_up_alone
+
+        catch_up_alone(current_vault())
+        ctx.exit()
+
+
+@click.command()
+@_text_argument
+@click.option("--catch-up", is_flag=True, hidden=True, expose_value=False, callback=_catch_up)
+@click.option("--project", metavar="NAME|DIR", default=".", help="Whose topics to see; else this checkout's.")
+@click.option("--pinned", is_flag=True, help="Add the pinned and recent topics, as a session's first turn does.")
+@click.option("--explain", is_flag=True, help="Show the terms, fields and gate, and the topics that were hidden.")
+@_batch_option
+@json_option
+def match(words: tuple[str, ...], project: str, pinned: bool, explain: bool, batch: bool, as_json: bool) -> int:
+    """Show what a prompt would recall.
+
+    \b
+    okfkit match "why is the price stale?"
+    okfkit match --explain 价格缓存多久过期
+    """
+    from okfkit.recall.catching_up import catch_up
+    from okfkit.recall.recaller import Recaller
+    from okfkit.recall.records import Turn
+
+    text, vault = _text(words, batch), current_vault(or_here=True)
+    with progress_bar("Indexing notes") as report:
+        catch_up(vault, report)
+    recaller = click.get_current_context().with_resource(Recaller(vault))
+    turn = Turn(text, _project(project), standing=pinned)
+
+    def answer(prompt: str) -> dict[str, Any]:
+        recalled = recaller.match(asked := turn._replace(prompt=prompt))
+        found = {key: getattr(recalled, key) for key in ("injected", "near_misses", "skipped", "text", "tokens")}
+        return found | {"explanation": recaller.explain(asked, recalled)} if explain else found
+
+    if batch:
+        return _answer_lines(answer)
+    if as_json:
+        print_json(answer(text))
+        return 0
+    _print_recalled(recalled := recaller.match(turn))
+    if explain:
+        _print_explanation(recaller.explain(turn, recalled))
+    return 0
+
+
+def _print_result(result: "Result") -> None:
+    notes = ", ".join(filter(None, [*result.labels, result.project]))
+    title = click.style(" ".join(printable(result.title).split()), bold=True)
+    click.echo(f"{title}  {click.style(printable(result.id + (f' [{notes}]' if notes else '')), dim=True)}")
+    line = printable(result.preview)
+    for start, end in reversed(result.highlights):
+        line = line[:start] + click.style(line[start:end], fg="yellow", bold=True) + line[end:]
+    if line:
+        click.echo(f"  {line}")
+
+
+@click.command()
+@_text_argument
+@click.option("--limit", "-n", type=click.IntRange(1, 1000), help="The most results; else recall.search_limit.")
+@click.option("--project", metavar="NAME|DIR", help="Only global topics and this project's.")
+@click.option("--tag", "tags", multiple=True, help="Only topics with this tag; repeat it to ask for several.")
+@click.option("--status", type=click.Choice(["draft", "stable", "deprecated"]), help="Else all but deprecated.")
+@click.option("--stale/--fresh", default=None, help="Only stale topics, or only the others.")
+@click.option("--pinned/--unpinned", default=None, help="Only pinned topics, or only the others.")
+@_batch_option
+@json_option
+def search(words: tuple[str, ...], project: str | None, batch: bool, as_json: bool, **filters: Any) -> int:
+    """Find topics by their words, best first.
+
+    \b
+    okfkit search redis expiry
+    okfkit search 缓存 --tag shop --limit 3
+    """
+    from okfkit.recall import search as searching
+    from okfkit.recall.index import Index
+    from okfkit.vault.ages import Ages
+
+    text, vault = _text(words, batch), current_vault(or_here=True)
+    index = click.get_current_context().with_resource(Index(fresh_cache(vault)))
+    with progress_bar("Indexing notes") as report, Ages(vault) as ages:
+        index.update(progress=report)
+        ages.refresh()
+    filters["project"] = _project(project) if project else None
+    if batch:
+        return _answer_lines(lambda line: {"results": searching.search(index, line, **filters)})
+    results = searching.search(index, text, **filters)
+    if as_json:
+        print_json({"results": results})
+        return 0
+    for result in results:
+        _print_result(result)
+    if not results:
+        types = ", ".join(vault.settings.recall.types)
+        scope = "" if "*" in types else f" Only notes of type {types} are searched; recall.types widens that."
+        click.echo(f"Nothing found.{scope}", err=True)
+    return 0
+
+
+@click.command()
+@json_option
+def stats(as_json: bool) -> None:
+    """Show how often agents got and opened topics, with advice on the threshold.
+
+    \b
+    okfkit stats
+    """
+    from okfkit.recall.stats import read_stats, stats_text
+
+    found = read_stats(current_vault(or_here=True))
+    if as_json:
+        print_json(found)
+    else:
+        say(stats_text(found))

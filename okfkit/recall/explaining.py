@@ -1,0 +1,44 @@
+"""Why a prompt recalled what it did."""
+
+from okfkit.recall.gate import CANDIDATES, Judged, judge, probability
+from okfkit.recall.index import Card
+from okfkit.recall.lifecycle import Shelf
+from okfkit.recall.matching import candidates, hidden_notes
+from okfkit.recall.postings import count_postings, read_fields
+from okfkit.recall.query import read_prompt
+from okfkit.recall.ranking import rank, weigh
+from okfkit.recall.records import Explanation, Recalled, Verdict, WeighedTerm
+from okfkit.recall.terms import lone_characters
+
+_ALL = 1 << 30
+
+
+def _verdict(shelf: Shelf, card: Card, judged: Judged, likelihood: float, outcome: str) -> Verdict:
+    fields = {}
+    for name, spelled in read_fields(shelf.index.db, [card.note], _ALL)[card.note]._asdict().items():
+        present = {*spelled.split(), *lone_characters(spelled)}
+        if matched := [term for term in judged.candidate.parts if term in present]:
+            fields[name] = matched
+    evidence = {name: round(value, 2) for name, value in judged.evidence.items()}
+    return Verdict(card.topic.id, round(likelihood, 3), outcome, fields, evidence)
+
+
+def explain(shelf: Shelf, prompt: str, recalled: Recalled) -> Explanation:
+    db = shelf.index.db
+    weighed = weigh(db, read_prompt(prompt))
+    outcomes = {hit.id: hit.reasons[-1] for hit in recalled.skipped}
+    outcomes |= {hit.id: "injected" if hit.via == "match" else f"injected as {hit.via}" for hit in recalled.injected}
+    verdicts = []
+    for match in candidates(shelf, weighed, hidden_notes(shelf)):
+        outcome = outcomes.get(match.card.topic.id, "below the threshold")
+        if match.card is not match.matched:
+            outcome = f"deprecated, leads to {match.card.topic.id}: {outcome}"
+        verdicts.append(_verdict(shelf, match.matched, match.judged, match.probability, outcome))
+    # Once more with nothing hidden, to show what the project and the status kept out.
+    for judged in judge(db, weighed, rank(db, weighed, CANDIDATES)):
+        [card] = shelf.index.cards_of([judged.candidate.note]).values()
+        if (objection := shelf.objection(card)) and all(verdict.id != card.topic.id for verdict in verdicts):
+            verdicts.append(_verdict(shelf, card, judged, probability(judged.log_odds), f"hidden: {objection}"))
+    having = count_postings(db, weighed.weights)
+    terms = [WeighedTerm(term, round(weight, 2), having.get(term, 0)) for term, weight in weighed.weights.items()]
+    return Explanation(shelf.settings.recall.threshold, terms, sorted(verdicts, key=lambda one: -one.probability))

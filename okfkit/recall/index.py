@@ -1,0 +1,203 @@
+"""The search index of a vault. It follows the cache of parsed notes, and like that can be deleted at any time."""
+
+import json
+import marshal
+import os
+import re
+import sqlite3
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, Self, TypeVar
+
+from okfkit.base.database import PATIENT, damage, discard, is_busy, is_damage, open_cache, transaction
+from okfkit.base.projects import normalise_project
+from okfkit.base.version import VERSION
+from okfkit.recall import postings
+from okfkit.recall.postings import IN_LIST, Batch
+from okfkit.recall.terms import spell
+from okfkit.recall.weights import Fields
+from okfkit.vault.cache import Cache, Progress
+from okfkit.vault.conflicts import original_of
+from okfkit.vault.note import Note
+from okfkit.vault.topic import CONCLUSION, RECOMMENDATIONS, Topic, is_recallable, read_topic
+
+T = TypeVar("T")
+
+FORMAT = 1
+MOST_CHARS = 1_000_000  # of a note's text; the rest is not indexed
+_CARD_CHARS = 600
+
+_SCHEMA = f"""{postings.SCHEMA};
+CREATE TABLE state (cursor TEXT, types TEXT);
+INSERT INTO state VALUES ('', '');
+CREATE TABLE cards (
+    id INTEGER PRIMARY KEY, revision TEXT, project TEXT, status TEXT, superseded INTEGER, pinned INTEGER, topic BLOB
+);
+CREATE INDEX cards_by_project ON cards (project);
+CREATE INDEX cards_by_status ON cards (status, superseded);
+CREATE INDEX pinned_cards ON cards (id) WHERE pinned;
+CREATE TABLE copies (path TEXT PRIMARY KEY, original TEXT) WITHOUT ROWID
+"""
+
+
+class Card(NamedTuple):
+    """What the index knows of a note."""
+
+    note: int
+    path: str
+    topic: Topic  # with only the start of its conclusion, and no recommendations
+    conflicted: bool
+
+
+def _prose(text: str) -> str:
+    """An address says little about a note, and would match every prompt that names its site."""
+    text = text[:MOST_CHARS]
+    return re.sub(r"https?://[!-(*-~]+", " ", text) if "://" in text else text
+
+
+def _items(texts: Iterable[str]) -> str:
+    return "\n".join(filter(None, map(spell, texts)))
+
+
+def fields_of(note: Note, topic: Topic) -> Fields:
+    rest = note.body.replace(topic.conclusion, "", 1)
+    for heading in CONCLUSION + RECOMMENDATIONS:
+        rest = rest.replace(f"# {heading}\n", "", 1)
+    # A file name is one more title, unless it is a date or a serial number or says nothing new.
+    name = note.name.replace("-", " ").replace("_", " ")
+    is_title = not any(map(str.isdigit, name)) and not set(spell(name).split()) <= set(spell(topic.title).split())
+    return Fields(
+        _items(topic.triggers),
+        spell(topic.title),
+        _items([*topic.aliases, name if is_title else ""]),
+        _items(topic.tags),
+        spell(_prose(topic.description)),
+        spell(_prose(topic.conclusion)),
+        spell(_prose("\n".join([rest, *topic.open_questions, *topic.impact]))),
+    )
+
+
+class Index:
+    """Call `update` after each refresh of `cache`. `wait` is how many seconds it may wait for another process."""
+
+    def __init__(self, cache: Cache, *, wait: float = PATIENT) -> None:
+        self.cache = cache
+        self._wait = wait
+        self._file = cache.vault.cache_file(f"index-{VERSION}-{FORMAT}.db")
+        self.db = open_cache(self._file, _SCHEMA, wait=wait)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.db.close()
+
+    def _start_again(self) -> None:
+        self.db.close()
+        discard(self._file)
+        self.db = open_cache(self._file, _SCHEMA, wait=self._wait)
+
+    @property
+    def state(self) -> tuple[str, str]:
+        """Changes whenever the index does."""
+        cursor, types = self.db.execute("SELECT cursor, types FROM state").fetchone()
+        return cursor, types
+
+    def update(self, *, at_most: int | None = None, progress: Progress | None = None) -> bool:
+        """With `at_most`, do nothing and return False if more notes have changed or another process is writing."""
+        if not os.path.exists(self._file):
+            self._start_again()
+        try:
+            return self._update(at_most, progress)
+        except sqlite3.DatabaseError as error:
+            if is_busy(error) and at_most is not None:
+                return False
+            if not is_damage(error):
+                raise
+        self._start_again()
+        self.cache.refresh(at_most=at_most)  # the damage may have been there
+        return self._update(at_most, progress)
+
+    def read(self, reader: Callable[[], T], *, rebuild: bool = True) -> T:
+        """What `reader` returns from a steady view of the index. Damage that it runs into is mended."""
+        try:
+            with transaction(self.db, write=False):
+                return reader()
+        except sqlite3.DatabaseError as error:
+            if not is_damage(error):
+                raise
+            self._start_again()
+            if not rebuild:
+                raise
+        self.cache.refresh()
+        self.update()
+        return reader()
+
+    def _update(self, at_most: int | None, progress: Progress | None) -> bool:
+        types = repr(self.cache.vault.settings.recall.types)
+        if self.state == (self.cache.cursor, types):
+            return True
+        with transaction(self.db), transaction(self.cache.db, write=False):
+            cursor, indexed_types = self.state
+            changes = self.cache.changes_since(cursor if types == indexed_types else "")
+            wanted = [path for path in changes.changed if self._is_wanted(path)]
+            unwanted = {*changes.removed, *changes.changed}.difference(wanted)
+            if changes.complete:  # most of the index may still be right
+                indexed = dict(self.db.execute("SELECT path, revision FROM notes JOIN cards USING (id)"))
+                unwanted = set(indexed).difference(wanted)
+                current = {entry.path for entry in self.cache.entries() if indexed.get(entry.path) == entry.revision}
+                wanted = [path for path in wanted if path not in current]
+            if at_most is not None and len(wanted) > at_most:
+                return False
+            self._write(wanted, unwanted, progress)
+            self._note_copies(changes.changed, None if changes.complete else changes.removed)
+            self.db.execute("UPDATE state SET cursor = ?, types = ?", [changes.cursor, types])
+        return True
+
+    def _is_wanted(self, path: str) -> bool:
+        entry = self.cache.entry(path)
+        return entry is not None and is_recallable(path, entry.type, self.cache.vault.settings)
+
+    def _write(self, wanted: list[str], unwanted: Iterable[str], progress: Progress | None) -> None:
+        batch = Batch(self.db)
+        for path in unwanted:
+            self.db.execute("DELETE FROM cards WHERE id = ?", [batch.remove(path)])
+        for done, note in enumerate(self.cache.notes(wanted), 1):
+            topic = read_topic(note)
+            card = tuple(topic._replace(conclusion=topic.conclusion[:_CARD_CHARS], recommendations=""))
+            scope = normalise_project(topic.project), topic.status, bool(topic.superseded_by), topic.pinned
+            row = [batch.put(note.path, fields_of(note, topic)), note.revision, *scope, marshal.dumps(card, 4)]
+            self.db.execute("INSERT OR REPLACE INTO cards VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+            if progress:
+                progress(done, len(wanted))
+        batch.finish()
+
+    def _note_copies(self, present: list[str], gone: list[str] | None) -> None:
+        self.db.execute(f"DELETE FROM copies WHERE ? OR path {IN_LIST}", [gone is None, json.dumps(gone)])
+        copies = [(path, original) for path in present if (original := original_of(path))]
+        self.db.executemany("INSERT OR IGNORE INTO copies VALUES (?, ?)", copies)
+
+    def cards(self, condition: str, *values: object) -> list[Card]:
+        """The cards that meet an SQL condition."""
+        query = f"""SELECT id, path, topic, path IN (SELECT original FROM copies)
+            FROM cards JOIN notes USING (id) WHERE {condition}"""
+        try:
+            rows = self.db.execute(query, values)
+            return [Card(note, path, Topic._make(marshal.loads(topic)), bool(copy)) for note, path, topic, copy in rows]
+        except (ValueError, EOFError, TypeError):
+            raise damage(f"{self._file} is damaged") from None
+
+    def cards_of(self, notes: Iterable[int]) -> dict[int, Card]:
+        return {card.note: card for card in self.cards(f"id {IN_LIST}", json.dumps(list(notes)))}
+
+    def card(self, path: str) -> Card | None:
+        return next(iter(self.cards("path = ?", path)), None)
+
+    def notes_where(self, condition: str, *values: object) -> set[int]:
+        return {note for (note,) in self.db.execute(f"SELECT id FROM cards WHERE {condition}", values)}
+
+    def notes_of_others(self, projects: Iterable[str]) -> set[int]:
+        """The notes that are neither global nor of one of these normalised projects."""
+        return self.notes_where(f"project > '' AND project NOT {IN_LIST}", json.dumps(list(projects)))

@@ -1,0 +1,101 @@
+"""One turn: from the topics that match to the text that the model gets."""
+
+from collections.abc import Collection
+
+from okfkit.recall import standing
+from okfkit.recall.budget import Offer, Packer
+from okfkit.recall.lifecycle import Shelf
+from okfkit.recall.matching import Match, candidates, in_order
+from okfkit.recall.neighbours import neighbours
+from okfkit.recall.query import read_prompt
+from okfkit.recall.ranking import weigh
+from okfkit.recall.records import Hit, Recalled, Turn
+from okfkit.recall.wrapper import wrap
+from okfkit.vault.note import path_of
+
+_NEAR = 0.2  # of the threshold
+_TERMS_NAMED = 5
+_MENTIONED = "mentioned:"  # marks a topic that was only shown as a neighbour, and may still come as a match
+_RECENT_SHOWN = ".recent"  # no topic has this id
+
+
+def _offer(match: Match) -> Offer:
+    parts = match.judged.candidate.parts
+    matched = "matched " + ", ".join(sorted(parts, key=lambda term: -parts[term])[:_TERMS_NAMED])
+    reasons = (matched, *match.notes, *(["conflicted"] if match.card.conflicted else []))
+    if match.card is match.matched:
+        return Offer(match.card, match.score, reasons, "match")
+    return Offer(match.card, match.score, (f"replaces {match.matched.topic.id}", *reasons), "successor")
+
+
+def _picks(shelf: Shelf, turn: Turn) -> list[Offer]:
+    cards = ((shelf.stand_in(shelf.index.card(path_of(pick.id))), pick.why) for pick in turn.picks)
+    return [Offer(card, 0.0, (f"suggested: {' '.join(why.split())[:160]}",), "pick") for card, why in cards if card]
+
+
+class _Composer:
+    def __init__(self, shelf: Shelf, turn: Turn) -> None:
+        self.turn, self.settings, self.packer = turn, shelf.settings.recall, Packer(shelf)
+        self.shown: dict[str, str] = {}
+        self.skipped: list[Hit] = []
+        self.full = False
+
+    def known(self, offer: Offer) -> str:
+        """Why the session needs no telling; empty if it does."""
+        topic = offer.card.topic
+        if self.settings.skip_written and self.turn.written.get(topic.id) == topic.revision:
+            return "written in this session"
+        mark = self.turn.shown.get(topic.id, "")
+        repeats = topic.revision == (mark.removeprefix(_MENTIONED) if offer.via == "link" else mark)
+        return "already shown" if repeats and (self.settings.skip_shown or offer.via in ("pinned", "recent")) else ""
+
+    def _mark(self, offer: Offer) -> None:
+        self.shown[offer.card.topic.id] = (_MENTIONED if offer.via == "link" else "") + offer.card.topic.revision
+
+    def add_pinned(self, offers: list[Offer]) -> None:
+        offers = [offer for offer in offers if not self.known(offer)]
+        omitted = standing.pack_pinned(self.packer, offers)
+        for offer in offers:
+            if offer not in omitted:
+                self._mark(offer)
+        self.skipped += (offer.hit((), "over budget") for offer in omitted)
+        # What little room is left goes to nothing else, unless the omitted ones could never fit anyway.
+        self.full = bool(omitted and self.shown)
+
+    def add(self, offer: Offer) -> bool:
+        """Whether the topic is in this turn's text afterwards."""
+        if offer.card.topic.id in self.shown:
+            return offer.via != "link"
+        if not (refusal := self.known(offer)) and not self.full and self.packer.add(offer):
+            self._mark(offer)
+            return True
+        if offer.via != "link":
+            self.skipped.append(offer.hit((), refusal or "over budget"))
+        return False
+
+
+def compose(shelf: Shelf, turn: Turn, hidden: Collection[int]) -> Recalled:
+    settings, composer = shelf.settings.recall, _Composer(shelf, turn)
+    matches = candidates(shelf, weigh(shelf.index.db, read_prompt(turn.prompt)), hidden)
+    hits = list(map(_offer, in_order(shelf, [match for match in matches if match.probability >= settings.threshold])))
+    if turn.standing:
+        composer.add_pinned(standing.pinned(shelf))
+    placed = [offer for offer in hits[: settings.top_k] if composer.add(offer)]
+    composer.skipped += (offer.hit((), "beyond top_k") for offer in hits[settings.top_k :])
+    for offer in _picks(shelf, turn):
+        composer.add(offer)
+    room, linked = settings.neighbours, neighbours(shelf, placed)
+    while room and (neighbour := next(linked, None)):
+        room -= composer.add(neighbour)
+    if turn.standing and settings.recent and _RECENT_SHOWN not in turn.shown and not composer.full:
+        for offer in standing.recent(shelf):
+            composer.add(offer)
+        composer.shown[_RECENT_SHOWN] = "yes"
+    near = [
+        _offer(match).hit()
+        for match in matches
+        if _NEAR * settings.threshold <= match.probability < settings.threshold
+        and match.card.topic.id not in composer.shown
+    ]
+    text = wrap(composer.packer.blocks)
+    return Recalled(text, composer.packer.count(text), composer.packer.hits, near, composer.skipped, composer.shown)

@@ -1,0 +1,101 @@
+"""What each turn recalled and which topics were opened. No prompt and no note text is kept.
+
+These are files of JSON lines rather than a database, because appending to one never waits for another process.
+"""
+
+import contextlib
+import json
+import os
+import time
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+from okfkit.base.files import read_if_present
+from okfkit.base.folders import make_private_folder
+from okfkit.base.times import DAY
+from okfkit.recall.records import Recalled
+from okfkit.vault.root import Vault
+
+FORMAT = 1
+MOST_BYTES = 500_000  # then a log becomes the old one, and the one before is dropped
+
+
+class LoggedTurn(NamedTuple):
+    at: float
+    session: str
+    tokens: int
+    injected: list[tuple[str, float, str]]  # id, score, via
+    near_misses: list[tuple[str, float]]
+    skipped: list[tuple[str, str]]  # id, why
+
+
+class LoggedOpen(NamedTuple):
+    at: float
+    session: str
+    id: str
+
+
+class Usage(NamedTuple):
+    shown: int = 0  # as a match
+    opened: int = 0
+
+
+def _file(vault: Vault, name: str) -> str:
+    return vault.state_file(f"{name}-{FORMAT}.jsonl")
+
+
+def _append(vault: Vault, name: str, record: LoggedTurn | LoggedOpen) -> None:
+    if not vault.settings.recall.log:
+        return
+    file = _file(vault, name)
+    with contextlib.suppress(OSError):  # a full disk must not cost the turn its memory
+        make_private_folder(os.path.dirname(file))
+        with open(file, "ab", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
+            log.write(f"\n{json.dumps(record._asdict())}".encode())  # this also ends a line that a crash cut short
+            full = log.tell() > MOST_BYTES
+        if full and os.path.getsize(file) > MOST_BYTES:
+            os.replace(file, f"{file}.old")
+
+
+def log_turn(vault: Vault, session: str, recalled: Recalled) -> None:
+    injected = [(hit.id, hit.score, str(hit.via)) for hit in recalled.injected]
+    near_misses = [(hit.id, hit.score) for hit in recalled.near_misses]
+    skipped = [(hit.id, hit.reasons[-1]) for hit in recalled.skipped]
+    _append(vault, "turns", LoggedTurn(time.time(), session, recalled.tokens, injected, near_misses, skipped))
+
+
+def log_open(vault: Vault, topic_id: str, session: str = "") -> None:
+    _append(vault, "opens", LoggedOpen(time.time(), session, topic_id))
+
+
+def _read(vault: Vault, name: str, keys: tuple[str, ...], only: Collection[str] | None) -> Iterator[dict[str, Any]]:
+    file = _file(vault, name)
+    lines = b"".join(read_if_present(part) or b"" for part in (f"{file}.old", file)).split(b"\n")
+    if only is not None:
+        quoted = [json.dumps(topic_id).encode() for topic_id in only]
+        lines = list(dict.fromkeys(line for wanted in quoted for line in lines if wanted in line))
+    for line in lines:
+        with contextlib.suppress(ValueError):
+            if isinstance(record := json.loads(line), dict) and tuple(record) == keys:
+                yield record
+
+
+def read_turns(vault: Vault, only: Collection[str] | None = None) -> list[LoggedTurn]:
+    """All of them, oldest first, or `only` those that name one of these ids."""
+    return [LoggedTurn(**record) for record in _read(vault, "turns", LoggedTurn._fields, only)]
+
+
+def read_opens(vault: Vault, only: Collection[str] | None = None) -> list[LoggedOpen]:
+    return [LoggedOpen(**record) for record in _read(vault, "opens", LoggedOpen._fields, only)]
+
+
+def usage(
+    vault: Vault, days: int = 30, *, only: Collection[str] | None = None, showings: bool = True
+) -> dict[str, Usage]:
+    """How often each topic was shown and opened lately. `only` and `showings` spare reading what is not needed."""
+    since = time.time() - days * DAY
+    opened = Counter(record.id for record in read_opens(vault, only) if record.at >= since)
+    turns = [turn for turn in read_turns(vault, only) if turn.at >= since] if showings else []
+    shown = Counter(topic_id for turn in turns for topic_id, _, via in turn.injected if via in ("match", "successor"))
+    return {topic_id: Usage(shown[topic_id], opened[topic_id]) for topic_id in shown | opened}

@@ -1,0 +1,88 @@
+"""Finding the notes that score best for a query, without reading all that common words lead to."""
+
+import json
+import sqlite3
+from array import array
+from bisect import bisect_left
+from collections.abc import Collection
+from typing import NamedTuple
+
+from okfkit.recall.postings import IN_LIST, count_notes, read_postings
+from okfkit.recall.query import Query
+from okfkit.recall.weights import FULL_IMPACT, P, rarity
+
+_MOST_TERMS = 64
+_LEAST_EFFORT = 4000  # postings
+
+
+class Candidate(NamedTuple):
+    note: int
+    score: float
+    parts: dict[str, float]  # what each term added to the score
+
+
+class Weighed(NamedTuple):
+    """A query as one index sees it."""
+
+    query: Query
+    notes: int
+    weights: dict[str, float]  # the most that each term can add to a score
+    postings: dict[str, "array[int]"]  # of the weightiest terms that some note has, rarest first
+
+
+def weigh(db: sqlite3.Connection, query: Query) -> Weighed:
+    notes, found = count_notes(db), read_postings(db, query.stress)
+    weights = {
+        term: stress * rarity(term, len(found.get(term, ())), notes) * (1 if term in found else P["unk"])
+        for term, stress in query.stress.items()
+    }
+    known = sorted(found, key=lambda term: (-weights[term], term))[:_MOST_TERMS]
+    return Weighed(query, notes, weights, {term: found[term] for term in known})
+
+
+def _rough_scores(weighed: Weighed, effort: int) -> dict[int, float]:
+    scores: dict[int, float] = {}
+    so_far = scores.get
+    for term, postings in weighed.postings.items():
+        if len(postings) > effort and scores:
+            continue
+        effort -= len(postings)
+        weight = weighed.weights[term]
+        for posting in postings:
+            note = posting >> 8
+            scores[note] = so_far(note, 0) + weight * (posting & 255)
+    return scores
+
+
+def _best(db: sqlite3.Connection, scores: dict[int, float], most: int) -> list[int]:
+    """In the order of their paths. Ids depend on the history of the index, so they must never break a tie."""
+    least = sorted(scores.values())[-most] if len(scores) > most else 0
+    close = [note for note, score in scores.items() if score >= least]
+    by_path = [
+        note for (note,) in db.execute(f"SELECT id FROM notes WHERE id {IN_LIST} ORDER BY path", [json.dumps(close)])
+    ]
+    return sorted(by_path, key=scores.__getitem__, reverse=True)[:most]
+
+
+def score_notes(weighed: Weighed, notes: list[int]) -> list[Candidate]:
+    """Exact scores, best first."""
+    parts: dict[int, dict[str, float]] = {note: {} for note in notes}
+    wanted = [(note, note << 8, found) for note, found in parts.items()]
+    for term, postings in weighed.postings.items():
+        weight, last = weighed.weights[term] / FULL_IMPACT, len(postings) - 1
+        for note, first, found in wanted:
+            posting = postings[bisect_left(postings, first, 0, last)]
+            if posting >> 8 == note:
+                found[term] = weight * (posting & 255)
+    candidates = [Candidate(note, sum(found.values()), found) for note, found in parts.items()]
+    return sorted(candidates, key=lambda candidate: -candidate.score)
+
+
+def rank(
+    db: sqlite3.Connection, weighed: Weighed, most: int, *, hidden: Collection[int] = (), thorough: bool = False
+) -> list[Candidate]:
+    """The rarer terms choose twice as many notes as are wanted, and all terms then score those."""
+    scores = _rough_scores(weighed, (_LEAST_EFFORT + weighed.notes // 2) * (10 if thorough else 1))
+    for note in hidden:
+        scores.pop(note, None)
+    return score_notes(weighed, _best(db, scores, 2 * most))[:most]
