@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from okfkit.cli.context import current_vault, fresh_cache, named_vault
-from okfkit.cli.output import json_option, print_json, say
+from okfkit.cli.context import current_vault, named_vault
+from okfkit.cli.output import json_option, print_json, progress_bar, say
 
 if TYPE_CHECKING:
     from okfkit.vault.root import Vault
@@ -37,10 +37,10 @@ def _agent_vault(lines: list[str]) -> "tuple[Vault, str | None]":
 
 def _build_index(vault: "Vault") -> None:
     """Now, so that the very first prompt is answered."""
-    from okfkit.recall.index import Index
+    from okfkit.recall.catching_up import catch_up
 
-    with Index(fresh_cache(vault)) as index:
-        index.update()
+    with progress_bar("Indexing notes") as report:
+        catch_up(vault, report)
 
 
 def _remains() -> str:

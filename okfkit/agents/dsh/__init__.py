@@ -1,0 +1,4 @@
+"""The dsh plugin: `bridge.mjs` runs inside dsh and keeps this package running as its child.
+
+`package.json` has to stay beside the bridge: dsh fails every request if the nearest one above a plugin has no version.
+"""

@@ -1,0 +1,24 @@
+"""The child process of the bridge. Its one argument, if any, is the vault."""
+
+import os
+import signal
+import sys
+
+from okfkit.agents.dsh.channel import Channel
+from okfkit.agents.dsh.plugin import Plugin
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for dsh, which then closes our input
+    # A prompt gives up the interpreter's lock at each system call, and must not wait 5 ms each time for a busy thread.
+    sys.setswitchinterval(0.0002)
+    channel = Channel(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for standard in (0, 1):  # neither a library nor a program that we start may touch the line
+        os.dup2(nothing, standard)
+    Plugin(channel, next(iter(sys.argv[1:]), None)).serve()
+    os._exit(0)  # without waiting for a model call that dsh will never answer
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""The line of JSON messages to the bridge, which carries requests both ways."""
+
+import itertools
+import json
+import queue
+import threading
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+from okfkit.base.errors import OkfError
+
+Message = dict[str, Any]
+
+
+class HostError(OkfError):
+    """dsh refused a request, or did not answer. `code` is its name for the cause, if it has one."""
+
+    def __init__(self, message: str, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Channel:
+    """One thread reads `requests`. Any other may `call`, since that thread also hands out the answers."""
+
+    def __init__(self, incoming: BinaryIO, outgoing: BinaryIO) -> None:
+        self._incoming, self._outgoing = incoming, outgoing
+        self._writing = threading.Lock()
+        self._numbers = itertools.count(1)
+        self._waiting: dict[int, queue.SimpleQueue[Message]] = {}
+
+    def send(self, **message: Any) -> None:
+        line = json.dumps(message).encode() + b"\n"
+        with self._writing:
+            self._outgoing.write(line)
+            self._outgoing.flush()
+
+    def call(self, method: str, wait: float | None = 30, /, **params: Any) -> Any:
+        number = next(self._numbers)
+        self._waiting[number] = answers = queue.SimpleQueue()
+        try:
+            self.send(id=number, method=method, params=params)
+            answer = answers.get(timeout=wait)
+        except queue.Empty:
+            raise HostError("dsh did not answer in time.") from None
+        finally:
+            del self._waiting[number]
+        if error := answer.get("error"):
+            raise HostError(error["message"], error.get("code", ""))
+        return answer.get("result")
+
+    def requests(self) -> Iterator[Message]:
+        """Until dsh ends. Closing this pipe is the one sign of that which always comes."""
+        for line in self._incoming:
+            if not line.endswith(b"\n"):  # dsh was killed while it wrote
+                return
+            message = json.loads(line)
+            if "method" in message:
+                yield message
+            elif answers := self._waiting.get(message["id"]):
+                answers.put(message)

@@ -1,0 +1,176 @@
+"""`/topics`: each command calls what the command line calls, and shows the same text.
+
+Each imports its own machinery, since dsh waits for this module when it starts.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from okfkit.agents.current import CurrentVault
+from okfkit.agents.dsh.channel import Channel
+from okfkit.agents.dsh.route import route_through
+from okfkit.agents.session import Session
+from okfkit.base.errors import OkfError, nearest
+from okfkit.base.language import _
+from okfkit.base.projects import project_at
+from okfkit.memory.callers import Caller
+from okfkit.vault.cache import Cache
+from okfkit.vault.root import locate_vault, vault_root
+
+_MOST_LISTED = 100
+
+
+class Invocation(NamedTuple):
+    vault: CurrentVault
+    session: Session
+    channel: Channel
+    id: str  # by which the bridge knows whom to put a question to
+
+    @property
+    def caller(self) -> Caller:
+        """dsh may send its log of the session to the model's provider, so a command shows no more than a tool may."""
+        return Caller(scope=project_at(self.session.directory))
+
+    @property
+    def root(self) -> str | None:
+        """Without reading the vault's settings, which may be what needs mending."""
+        return (folder := locate_vault(self.vault.named)) and vault_root(folder)
+
+    @contextlib.contextmanager
+    def cache(self) -> Iterator[Cache]:
+        with Cache(self.vault.get()) as cache:
+            cache.refresh()
+            yield cache
+
+
+def _onboard(given: Invocation, *answer: str) -> str:
+    from okfkit.agents.dsh.onboard import onboard
+
+    return onboard(given.vault, given.channel, given.session.id, given.id, *answer)
+
+
+def _status(given: Invocation) -> str:
+    from okfkit.app.status import read_status, status_text
+
+    with given.cache() as cache:
+        return status_text(read_status(cache))
+
+
+def _stats(given: Invocation) -> str:
+    from okfkit.recall.stats import read_stats, stats_text
+
+    return stats_text(read_stats(given.vault.get()))
+
+
+def _list(given: Invocation) -> str:
+    from okfkit.memory.listing import list_topics
+    from okfkit.memory.wording import describe_list
+
+    with given.cache() as cache:
+        topics = list_topics(cache, given.caller)
+    more = _("These are the newest of {count}; `okfkit list` shows them all.").format(count=len(topics))
+    return describe_list(topics[:_MOST_LISTED]) + (f"\n\n{more}" if len(topics) > _MOST_LISTED else "")
+
+
+def _show(given: Invocation, name: str) -> str:
+    from okfkit.memory.listing import show
+    from okfkit.memory.wording import describe_topic
+
+    with given.cache() as cache:
+        return describe_topic(show(cache, given.caller, name))
+
+
+def _history(given: Invocation, name: str) -> str:
+    from okfkit.memory.history import history
+    from okfkit.memory.wording import describe_history
+
+    with given.cache() as cache:
+        return describe_history(history(cache, given.caller, name))
+
+
+def _graph(given: Invocation) -> str:
+    from okfkit.app.graph import graph_text, open_graph, write_graph
+
+    with given.cache() as cache:
+        page = write_graph(cache)
+    return graph_text(page, open_graph(page))
+
+
+def _sync(given: Invocation, direction: str = "") -> str:
+    from okfkit.app.syncing import sync_now
+    from okfkit_sync.cycle import describe_cycle
+
+    if direction not in ("", "pull", "push"):
+        raise _usage("sync")
+    return "\n".join(describe_cycle(sync_now(given.vault.get(), pull=direction != "push", push=direction != "pull")))
+
+
+def _run_lane(given: Invocation, merging: bool) -> str:
+    from okfkit.app.detached import ensure_watcher
+    from okfkit.app.meta import refresh_meta
+    from okfkit.curation.consolidate import consolidate
+    from okfkit.curation.distill import distill
+    from okfkit.curation.outcomes import describe
+
+    vault = given.vault.get()
+    outcome = (consolidate if merging else distill)(vault, route_through(given.channel))
+    with given.cache() as cache:
+        refresh_meta(cache)
+    ensure_watcher(vault)
+    if not outcome.ok:
+        raise OkfError(describe(outcome))
+    return describe(outcome)
+
+
+def _config(given: Invocation) -> str:
+    from okfkit.base.settings.listing import as_toml, list_settings
+
+    return "\n".join(f"- {row.key} = {as_toml(row.value)} ({row.source})" for row in list_settings(given.root))
+
+
+def _set(given: Invocation, key: str, value: str) -> str:
+    from okfkit.app.configure import change_setting
+
+    return change_setting(given.root, key, value).message
+
+
+# Each with its arguments. The last takes the rest of the line.
+COMMANDS: dict[str, tuple[Callable[..., str], tuple[str, ...]]] = {
+    "status": (_status, ()),
+    "onboard": (_onboard, ("[ANSWER]",)),
+    "stats": (_stats, ()),
+    "list": (_list, ()),
+    "show": (_show, ("ID",)),
+    "history": (_history, ("ID",)),
+    "graph": (_graph, ()),
+    "sync": (_sync, ("[pull|push]",)),
+    "distill": (lambda given: _run_lane(given, merging=False), ()),
+    "consolidate": (lambda given: _run_lane(given, merging=True), ()),
+    "config": (_config, ()),
+    "set": (_set, ("KEY", "VALUE")),
+}
+HINT = "|".join(COMMANDS)
+
+
+def _form(name: str) -> str:
+    return " ".join(("/topics", name, *COMMANDS[name][1]))
+
+
+def _usage(name: str) -> OkfError:
+    return OkfError(_("Write it as `{form}`.").format(form=_form(name)))
+
+
+def run_command(given: Invocation, line: str) -> str:
+    name, *rest = line.split(maxsplit=1) or ["status"]
+    if name == "help":
+        return "\n".join(f"- {_form(name)}" for name in COMMANDS)
+    if name not in COMMANDS:
+        guess = nearest(name, COMMANDS, 60)
+        hint = _("Did you mean {id}?").format(id=guess) if guess else _("`/topics help` lists them.")
+        raise OkfError(_("/topics has no command {name}.").format(name=name), hint)
+    command, wanted = COMMANDS[name]
+    arguments = "".join(rest).strip().split(maxsplit=len(wanted) - 1)
+    if not sum(not word.startswith("[") for word in wanted) <= len(arguments) <= len(wanted):
+        raise _usage(name)
+    return command(given, *arguments)

@@ -1,0 +1,55 @@
+"""`/topics onboard`: the steps of `okfkit init`, in dsh's question panel or else one command at a time."""
+
+from okfkit.agents.current import CurrentVault
+from okfkit.agents.dsh.channel import Channel, HostError
+from okfkit.agents.dsh.route import model_offers
+from okfkit.app.setup.onboarding import Onboarding, Question, question_text
+from okfkit.base.errors import OkfError
+from okfkit.base.language import _
+from okfkit.vault.root import locate_vault
+
+_unfinished: dict[str, Onboarding] = {}  # by session; nothing is written before the last answer, so memory will do
+
+
+def _ask(channel: Channel, invocation: str, question: Question, complaint: str) -> str:
+    asked = {
+        "id": question.key,
+        "header": "okfkit",
+        "question": question.text,
+        "detail": "\n\n".join(filter(None, (complaint, question.detail))),
+        "options": [{"label": choice.label, "description": choice.detail} for choice in question.choices],
+    }
+    answers = channel.call("questions", None, invocation=invocation, questions=[asked])["answers"]
+    given = [text for answer in answers for text in (answer.get("custom"), *answer["selected"]) if text]
+    if not given:  # skipped, which must not pass for a yes
+        raise HostError("")
+    return str(given[0])
+
+
+def _answer(flow: Onboarding, text: str) -> str:
+    """What is wrong with the answer, if anything."""
+    try:
+        flow.answer(text)
+    except OkfError as error:
+        return str(error)
+    return ""
+
+
+def onboard(vault: CurrentVault, channel: Channel, session: str, invocation: str, answer: str = "") -> str:
+    flow, complaint = _unfinished.get(session), ""
+    if flow and answer:
+        complaint = _answer(flow, "" if answer == "default" else answer)
+    else:
+        flow = _unfinished[session] = flow or Onboarding(locate_vault(vault.named) or "", model_offers(channel))
+        try:
+            while question := flow.question:
+                complaint = _answer(flow, _ask(channel, invocation, question, complaint))
+        except HostError:  # there is no panel, or the user closed it
+            pass
+    if question := flow.question:
+        how = _("Answer with `/topics onboard ANSWER`; `default`, `back` and `cancel` work too.")
+        return "\n\n".join(filter(None, (complaint, question_text(question), how)))
+    del _unfinished[session]
+    if not flow.confirmed:
+        return _("Cancelled. Nothing was changed.")
+    return "\n".join(flow.finish().lines)

@@ -1,0 +1,152 @@
+"""Answering the bridge. Prompts are served on the thread that reads them; all that may wait runs on others."""
+
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from okfkit.agents import ledger, session
+from okfkit.agents.current import CurrentVault
+from okfkit.agents.dsh.channel import Channel, Message
+from okfkit.agents.quiet import in_background, quietly
+from okfkit.agents.session import Session
+from okfkit.recall.recaller import Recaller
+
+_EXIT_SECONDS = 1.5  # for a save or an observation that is under way
+
+
+def _session(params: Message) -> Session:
+    return Session("dsh", params["session"], params["directory"], params["subagent"])
+
+
+class Plugin:
+    def __init__(self, channel: Channel, named_vault: str | None) -> None:
+        self._channel = channel
+        self._vault = CurrentVault(named_vault)
+        self._recaller: Recaller | None = None
+        self._open_sessions: dict[str, Session] = {}
+        self._events: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+        self._tool_calls: list[threading.Thread] = []
+
+    def serve(self) -> None:
+        events = in_background(self._follow_events)
+        for request in self._channel.requests():
+            quietly(self._take, request)
+        for current in list(self._open_sessions.values()):  # dsh does not always announce their end
+            quietly(self._hear, "end", current, {})
+        self._events.put(None)
+        deadline = time.monotonic() + _EXIT_SECONDS
+        for thread in (events, *self._tool_calls):
+            thread.join(max(0, deadline - time.monotonic()))
+
+    def _follow_events(self) -> None:
+        for event in iter(self._events.get, None):
+            quietly(event)
+
+    def _take(self, request: Message) -> None:
+        method, params = request["method"], request["params"]
+        if method == "prompt":
+            self._answer_prompt(request["id"], params)
+        elif method == "hello":
+            quietly(lambda: session.warm_up(self._current_recaller()))
+            in_background(self._answer, request["id"], self._hello, params)
+        elif method == "command":
+            in_background(self._answer, request["id"], self._command, params)
+        elif method == "tool":
+            call = in_background(self._answer, request["id"], self._tool, params)
+            self._tool_calls = [*filter(threading.Thread.is_alive, self._tool_calls), call]
+        else:
+            self._hear(method, _session(params), params)
+
+    def _current_recaller(self) -> Recaller:
+        vault, old = self._vault.get(), self._recaller
+        if old and old.vault is vault:
+            return old
+        if old and old.vault.root == vault.root:
+            old.use(vault)
+            recaller = old
+        else:
+            self._drop_recaller()
+            recaller = self._recaller = Recaller(vault, resident=True)
+        self._events.put(self._apply_settings)
+        return recaller
+
+    def _drop_recaller(self) -> None:
+        old, self._recaller = self._recaller, None
+        if old:
+            old.close()
+
+    def _answer_prompt(self, number: int, params: Message) -> None:
+        answered = False
+
+        def deliver(text: str) -> bool:
+            nonlocal answered
+            answered = True
+            in_time: bool = time.time() < params["deadline"]  # after that the turn has gone ahead without us
+            self._channel.send(id=number, result=text)
+            return in_time
+
+        try:
+            session.answer_prompt(self._current_recaller(), _session(params), params["prompt"], deliver)
+        except Exception:
+            if not answered:
+                deliver("")
+            self._drop_recaller()  # the next prompt starts afresh
+            raise
+
+    def _hear(self, event: str, current: Session, params: Message) -> None:
+        from okfkit.agents.dsh.route import route_through
+
+        vault, route = self._vault.get(), route_through(self._channel)
+        self._open_sessions[current.id] = current
+        if event == "compacted":
+            ledger.clear_ledger(vault, current.id)
+        elif event == "start":
+            self._events.put(lambda: session.start(vault, current, route))
+        elif event == "turn":
+            prompt = ledger.take_prompt(vault, current.id)  # now, before the next one takes its place
+            self._events.put(lambda: session.end_turn(vault, current, prompt, params["answer"], route))
+        elif event == "end":
+            del self._open_sessions[current.id]
+            self._events.put(lambda: session.end(vault, current))
+
+    def _answer(self, number: int, work: Callable[[Message], object], params: Message) -> None:
+        try:
+            self._channel.send(id=number, result=work(params))
+        except Exception as error:
+            from okfkit.base.failures import explain
+
+            self._channel.send(id=number, error={"message": str(explain(error))})
+
+    def _apply_settings(self) -> None:
+        """Offer the tools that the settings ask for, and fetch the keys that they name, which the bridge held back."""
+        from okfkit.agents.tools.table import describe_tools
+        from okfkit.curation.keys import key_variables
+
+        settings = self._vault.settings()
+        os.environ.update(self._channel.call("variables", names=list(key_variables(settings))))
+        self._channel.call("tools", tools=describe_tools(settings))
+
+    def _hello(self, params: Message) -> dict[str, Any]:
+        from okfkit.agents.dsh.commands import HINT
+        from okfkit.agents.tools.table import GUIDE
+
+        self._apply_settings()
+        return {"guide": GUIDE, "hint": HINT}
+
+    def _tool(self, params: Message) -> str:
+        from okfkit.agents.tools.table import call_tool
+
+        return call_tool(self._vault.get(), _session(params), params["name"], params.get("args"))
+
+    def _command(self, params: Message) -> str:
+        from okfkit.agents.dsh.commands import Invocation, run_command
+
+        try:
+            return run_command(
+                Invocation(self._vault, _session(params), self._channel, params["invocation"]), params["line"]
+            )
+        finally:
+            self._apply_settings()

@@ -1,0 +1,104 @@
+"""Claude Code's hooks: one event on standard input and, for a prompt that needs it, context on standard output."""
+
+import _thread  # `threading` would add a millisecond to every prompt
+import json
+import os
+import sys
+import time
+from typing import Any
+
+DEADLINE = 2.0  # seconds
+MAX_EVENT_BYTES = 32_000_000
+
+
+def _reply(value: dict[str, Any]) -> None:
+    sys.stdout.write(json.dumps(value) + "\n")
+    sys.stdout.flush()
+
+
+def _deliver(text: str) -> bool:
+    if text:
+        _reply({"hookSpecificOutput": {"hookEventName": "UserPromptSubmit", "additionalContext": text}})
+    return True
+
+
+def _read_event() -> dict[str, str]:
+    """Its text fields; none if it is no event."""
+    content = sys.stdin.buffer.read(MAX_EVENT_BYTES)
+    while sys.stdin.buffer.read(1 << 20):  # the agent would report a closed pipe as our failure
+        pass
+    try:
+        fields = json.loads(content.decode(errors="replace").removeprefix("\ufeff")).items()
+    except (ValueError, AttributeError, RecursionError):
+        return {}
+    return {key: value for key, value in fields if isinstance(value, str)}
+
+
+def _handle(event: dict[str, str], named_vault: str | None) -> None:
+    from okfkit.agents import ledger, session
+    from okfkit.recall.recaller import Recaller
+    from okfkit.vault.root import locate_vault, open_vault
+
+    if (folder := locate_vault(named_vault)) is None:
+        return
+    vault, subagent = open_vault(folder), event.get("agent_id", "")
+    # A subagent shares its parent's session id, but not its context.
+    current = session.Session(
+        "claude-code", event.get("session_id", "") + subagent, event.get("cwd") or os.getcwd(), bool(subagent)
+    )
+    match event["hook_event_name"]:
+        case "UserPromptSubmit" if event.get("prompt") and event.get("source") != "system":
+            session.answer_prompt(Recaller(vault), current, event["prompt"], _deliver)
+        case "SessionStart" if event.get("source") in ("compact", "clear"):
+            ledger.clear_ledger(vault, current.id)
+        case "SessionStart":
+            session.start(vault, current)
+            session.warm_up(Recaller(vault))
+        case "Stop":
+            prompt = ledger.take_prompt(vault, current.id)
+            session.end_turn(vault, current, prompt, event.get("last_assistant_message", ""))
+        case "SessionEnd":
+            session.end(vault, current)
+
+
+def _run(named_vault: str | None) -> None:
+    event = {}
+    try:
+        if "hook_event_name" in (event := _read_event()):
+            _handle(event, named_vault)
+    except Exception as error:
+        from okfkit.base.failures import explain
+
+        failure = explain(error)
+        if event.get("hook_event_name") == "SessionStart":  # once a session, and to the user, not the model
+            _reply({"systemMessage": f"okfkit cannot recall: {failure}"})
+
+
+def _hand_over(named_vault: str | None) -> None:
+    """What took too long may be reading notes, and would be started anew at every prompt."""
+    try:
+        from okfkit.recall.catching_up import catch_up_in_background
+        from okfkit.vault.root import find_vault
+
+        catch_up_in_background(find_vault(named_vault))
+    finally:
+        os._exit(0)
+
+
+def _give_up_unless(finished: "_thread.LockType", named_vault: str | None) -> None:
+    if not finished.acquire(timeout=DEADLINE * 0.75):
+        _thread.start_new_thread(_hand_over, (named_vault,))  # in a thread, as it may hang on the same disk
+        time.sleep(DEADLINE * 0.25)
+        os._exit(0)
+
+
+def main(named_vault: str | None) -> int:
+    """The status is 0 whatever happens: any other shows as an error, and 2 would throw the user's prompt away."""
+    finished = _thread.allocate_lock()
+    try:
+        with finished:
+            _thread.start_new_thread(_give_up_unless, (finished, named_vault))
+            _run(named_vault)
+    except BaseException:
+        os._exit(0)
+    return 0

@@ -1,0 +1,67 @@
+"""The tools as an MCP server on standard input and output, for any client."""
+
+import os
+from typing import Any
+
+import anyio
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from okfkit.agents import session
+from okfkit.agents.current import CurrentVault
+from okfkit.agents.quiet import in_background
+from okfkit.agents.tools.table import GUIDE, call_tool, describe_tools, offered_tools
+from okfkit.base.failures import explain
+from okfkit.base.version import VERSION
+
+
+def _session(directory: str | None) -> session.Session:
+    """MCP tells a server nothing of the conversation. Claude Code does, and its hooks then know what was saved here."""
+    directory = directory or os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
+    known = os.environ.get("CLAUDE_CODE_SESSION_ID", "")
+    return session.Session("claude-code" if known else "mcp", known, directory)
+
+
+def make_server(vault: CurrentVault, current: session.Session) -> Server[Any]:
+    async def list_tools(context: object, params: object) -> types.ListToolsResult:
+        settings = vault.settings()
+        offered = offered_tools(settings)
+        tools = [
+            types.Tool(
+                name=tool["name"],
+                description=tool["description"],
+                input_schema=tool["parameters"],
+                annotations=types.ToolAnnotations(
+                    read_only_hint=offered[tool["name"]].read_only, open_world_hint=False
+                ),
+            )
+            for tool in describe_tools(settings)
+        ]
+        return types.ListToolsResult(tools=tools)
+
+    def answer(params: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            text, failed = call_tool(vault.get(), current, params.name, params.arguments), False
+        except Exception as error:
+            text, failed = str(explain(error)), True
+        return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
+
+    async def run_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+        return await anyio.to_thread.run_sync(answer, params)
+
+    return Server("okfkit", version=VERSION, instructions=GUIDE, on_list_tools=list_tools, on_call_tool=run_tool)
+
+
+def serve(named_vault: str | None, directory: str | None = None) -> None:
+    """Until the client closes our input. `directory` decides the project."""
+    vault, current = CurrentVault(named_vault), _session(directory)
+    server = make_server(vault, current)
+
+    async def run() -> None:
+        async with stdio_server() as streams:
+            await server.run(*streams, server.create_initialization_options())
+
+    if current.agent == "mcp":  # Claude Code's hook does this
+        in_background(lambda: session.start(vault.get(), current))
+    anyio.run(run)

@@ -1,0 +1,207 @@
+"""The `topic_*` tools, with the parameters of dsh-topics-memory and a few more."""
+
+from typing import Annotated, Literal
+
+from pydantic import AliasChoices, Field
+
+from okfkit.agents.tools.definition import (
+    MAX_LINE,
+    MAX_TEXT,
+    Arguments,
+    Call,
+    Count,
+    Line,
+    Lines,
+    Name,
+    Prose,
+    Result,
+    Text,
+)
+from okfkit.agents.tools.shared import MOST_RESULTS, after_change, duplicate_hint, find, for_model
+from okfkit.base.errors import OkfError
+from okfkit.base.projects import project_at
+from okfkit.base.times import format_instant
+from okfkit.memory.callers import NotFound, find_topic
+from okfkit.memory.changes import changing
+from okfkit.memory.fields import Fields
+from okfkit.memory.history import history
+from okfkit.memory.lifecycle import confirm, deprecate
+from okfkit.memory.listing import show
+from okfkit.memory.merging import merge
+from okfkit.memory.observations import Observations
+from okfkit.memory.outcomes import Outcome
+from okfkit.memory.saving import save
+from okfkit.recall.log import log_open
+from okfkit.vault.note import path_of
+
+_SLUG = AliasChoices("slug", "id")  # recalled text calls it the id
+Slug = Annotated[Name, Field(validation_alias=_SLUG, description="The topic's id, such as topics/price-cache.")]
+
+
+class Save(Arguments):
+    title: Line | None = Field(None, description="Short and specific. A new topic needs one.")
+    conclusion: Text | None = Field(None, description="What holds and why, in Markdown. Replaces the old one whole.")
+    description: Line | None = Field(None, description="The conclusion in one sentence; this is what gets recalled.")
+    recommendations: Text | None = None
+    slug: Line | None = Field(None, validation_alias=_SLUG, description="The topic to revise; leave out to create one.")
+    status: Literal["draft", "stable", "deprecated"] | None = Field(None, description="deprecated retires it.")
+    tags: Lines | None = None
+    triggers: Lines | None = Field(None, description="3 to 8 phrases that someone who needs this topic would say.")
+    depends: Lines | None = Field(None, description="Slugs of the topics that this one rests on.")
+    open_questions: Lines | None = None
+    impact: Lines | None = Field(None, description="What it affects.")
+    sources: Lines | None = Field(None, description="URLs or files that back it.")
+    scope: Literal["project", "global"] | None = Field(
+        None, description="A new topic belongs to this project; global is for what holds in every project."
+    )
+    pinned: bool | None = Field(None, description="Show it in every session. Only for standing rules.")
+    confirm: bool = Field(False, description="Record that you have checked that it still holds.")
+    merge: Lines = Field([], description="Slugs of duplicates to fold into this topic; they are retired.")
+    superseded_by: Line | None = Field(None, description="Retire it in favour of this slug.")
+    reason: Line = Field("", description="Why, for its history.")
+    revision: Line | None = Field(None, description="From topic_open; nothing changes if it was edited since.")
+    force: bool = Field(False, description="Create it although it resembles another topic.")
+
+
+class Open(Arguments):
+    slug: Slug
+
+
+class Search(Arguments):
+    query: Prose
+    top_k: Count = Field(8, description=f"8 unless given; at most {MOST_RESULTS}.")
+
+
+class Observe(Arguments):
+    kind: Line = Field(description="decision, finding, constraint or question.")
+    text: Prose = Field(description="One fact that makes sense without this conversation.")
+
+
+class History(Arguments):
+    slug: Slug
+    limit: Count = Field(20, description=f"20 unless given; at most {MOST_RESULTS}.")
+
+
+def _change(call: Call, given: Save) -> list[Outcome]:
+    """Each step is a commit. The first checks the revision, and the caller's lock keeps others out between them."""
+    cache, caller = call.cache, call.caller._replace(reason=given.reason)
+    project = {None: None, "global": "", "project": project_at(call.session.directory).name}[given.scope]
+    fields = Fields(**given.model_dump(include=set(Fields._fields)), project=project)
+    name, revision, outcomes = given.slug or "", given.revision or None, []
+    if given.superseded_by:
+        find_topic(cache, caller, given.superseded_by)  # before anything is changed
+        fields = fields._replace(status=None)
+    if given.merge:
+        outcomes.append(merge(cache, caller, name, given.merge, fields, revisions={name: revision} if revision else {}))
+    elif fields != Fields():
+        create = bool(given.title and given.conclusion)
+        outcomes.append(save(cache, caller, fields, name or None, revision=revision, force=given.force, create=create))
+    if outcomes:
+        name, revision = outcomes[0].id, None
+    if given.confirm and all(outcome.saved for outcome in outcomes):
+        outcomes.append(confirm(cache, caller, name, revision=revision))
+        revision = None
+    if given.superseded_by and all(outcome.saved for outcome in outcomes):
+        outcomes.append(deprecate(cache, caller, name, given.superseded_by, revision=revision))
+    return outcomes
+
+
+def topic_save(call: Call, given: Save) -> Result:
+    """Create a topic in long-term memory (title and conclusion), or with a slug revise, pin, confirm, merge or retire
+    one. What you leave out is kept, and a list replaces the old list."""
+    if not given.slug and (given.merge or given.superseded_by):
+        raise OkfError("merge and superseded_by change an existing topic.", "Give its slug as well.")
+    if not given.slug and not ((given.title or "").strip() and (given.conclusion or "").strip()):
+        raise OkfError("A new topic needs a title and a conclusion.", "Give both, or the slug of a topic to revise.")
+    with changing(call.cache, call.caller):
+        outcomes = _change(call, given)
+    if not outcomes:
+        raise OkfError("That call changes nothing.", "Give what to change, or read the topic with topic_open.")
+    first, last = outcomes[0], outcomes[-1]
+    if not first.saved:
+        duplicates = [
+            {"slug": other.id, "title": other.title, "conclusion": other.conclusion, "revision": other.revision}
+            for other in first.duplicates
+        ]
+        hint = duplicate_hint(first, "topic_save with slug")
+        return {"saved": False, "created": False, "duplicates": duplicates, "hint": hint}
+    result = {
+        "slug": last.id,
+        "path": f"{last.id}.md",
+        "saved": True,
+        "created": first.created,
+        "committed": any(outcome.commit for outcome in outcomes),
+        "action": " and ".join(outcome.action for outcome in outcomes),
+        "revision": last.revision,
+    }
+    for outcome in outcomes:
+        result |= after_change(call, outcome)
+    note = call.cache.note(path_of(last.id))
+    if given.conclusion and given.description is None and note and (old := note.text("description")):
+        result["hint"] = f"Save a new description too if it is outdated, as it gets recalled. It still reads: {old}"
+    return result
+
+
+def _rest(body: str, *sections: str) -> str:
+    """What a person wrote outside these sections, if that is more than headings."""
+    for section in sections:
+        body = body.replace(section, "", 1)
+    return body.strip() if any(line.strip() and not line.startswith("#") for line in body.split("\n")) else ""
+
+
+def topic_open(call: Call, given: Open) -> Result:
+    """Read a topic in full. It is a snapshot from the date shown, so check what may have changed since."""
+    try:
+        shown = show(call.cache, call.caller, given.slug)
+    except NotFound as error:
+        return {"found": False, "slug": given.slug, "hint": for_model(error)}
+    topic = shown.topic
+    log_open(call.cache.vault, topic.id, call.session.id)
+    parts = {
+        "title": topic.title,
+        "status": topic.status,
+        "updatedAt": format_instant(shown.written_at),
+        "stale": shown.stale,
+        "supersededBy": topic.superseded_by,
+        "description": topic.description,
+        "conclusion": topic.conclusion[:MAX_TEXT],
+        "recommendations": topic.recommendations[:MAX_TEXT],
+        "rest": _rest(shown.note.body, topic.conclusion, topic.recommendations)[:MAX_TEXT],
+        "truncated": len(shown.note.body) > MAX_TEXT,
+        "openQuestions": topic.open_questions,
+        **{name: getattr(topic, name) for name in ("tags", "triggers", "depends", "impact", "project", "pinned")},
+        "sources": shown.sources,
+        "backlinks": list(dict.fromkeys(backlink.source for backlink in shown.backlinks))[:MOST_RESULTS],
+        "revision": topic.revision,
+    }
+    return {"found": True, "slug": topic.id} | {name: value for name, value in parts.items() if value}
+
+
+def topic_search(call: Call, given: Search) -> Result:
+    """Find topics by their words, in any language. It covers this project's topics and the global ones."""
+    results = [
+        {"slug": hit.id, "title": hit.title, "status": hit.status, "score": round(hit.score, 3), "preview": hit.preview}
+        | ({"labels": hit.labels} if hit.labels else {})
+        for hit in find(call, given.query, given.top_k)
+    ]
+    return {"results": results}
+
+
+def topic_observe(call: Call, given: Observe) -> Result:
+    """Jot down something that may deserve a topic later. It is queued for distilling and is not recalled until then,
+    so use topic_save for anything that the user asks you to remember."""
+    project, kind = project_at(call.session.directory).name, given.kind.strip().lower()
+    with Observations(call.cache.vault) as queue:
+        observation = queue.add(given.text, "finding" if kind == "turn" else kind, "model", call.session.id, project)
+    return {"id": observation.id}
+
+
+def topic_history(call: Call, given: History) -> Result:
+    """See when, by whom and why a topic changed, newest first, with its conclusion at each change."""
+    found = history(call.cache, call.caller, given.slug, min(given.limit, MOST_RESULTS))
+    entries = [
+        {"hash": entry.commit[:10], "date": entry.date, "by": entry.agent or entry.author, "message": entry.message}
+        | ({"conclusion": entry.after[:MAX_LINE]} if entry.after and entry.after != entry.before else {})
+        for entry in found.entries
+    ]
+    return {"slug": found.id, "entries": entries}

@@ -1,0 +1,41 @@
+"""Syncing on request, as `okfkit sync` and `/topics sync` do."""
+
+from typing import Literal
+
+from okfkit.app.meta import refresh_meta
+from okfkit.base.errors import OkfError
+from okfkit.base.language import _
+from okfkit.vault.cache import Cache, Progress
+from okfkit.vault.root import Vault, open_vault
+from okfkit_sync.cycle import Cycle, run_cycle
+from okfkit_sync.status import SyncStatus
+
+
+def require_set_up(vault: Vault) -> Vault:
+    """Any folder may be read, but only one that was set up is committed and pushed."""
+    if not vault.initialised:
+        raise OkfError(_("{folder} has not been set up.").format(folder=vault.root), _("Run `okfkit init` there."))
+    return vault
+
+
+def publish_status(vault: Vault, status: SyncStatus, progress: Progress | None = None) -> SyncStatus:
+    """Refresh `meta/`. A health note that cannot be written is worth a word, but must not hide how the sync went."""
+    try:
+        with Cache(open_vault(vault.root)) as cache:  # a pull may have changed the settings
+            cache.refresh(progress=progress)
+            refresh_meta(cache, status)
+    except OkfError as error:
+        return status._replace(notices=[*status.notices, str(error)])
+    return status
+
+
+def sync_now(
+    vault: Vault,
+    *,
+    pull: bool = True,
+    push: bool = True,
+    diverged: Literal["join", "follow"] | None = None,
+    progress: Progress | None = None,
+) -> Cycle:
+    cycle = run_cycle(require_set_up(vault), pull=pull, push=push, diverged=diverged)
+    return cycle._replace(status=publish_status(vault, cycle.status, progress))

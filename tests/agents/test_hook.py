@@ -1,0 +1,183 @@
+"""`okfkit hook`, given the events that Claude Code sends."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from okfkit.agents import hook as hook_module
+from okfkit.agents import ledger
+from okfkit.base.settings.changes import set_setting
+from okfkit.recall.catching_up import catch_up
+from okfkit.recall.recaller import MOST_TO_READ
+from tests.support.dsh import checkout
+from tests.support.models import ModelServer, with_model
+from tests.support.vaults import git, make_vault, okfkit, topic_text, write
+from tests.support.waiting import wait_for
+
+ASK = "what is the price cache expiry?"
+
+
+@pytest.fixture
+def vault(tmp_path):
+    vault = make_vault(tmp_path / "vault", {"topics/price-cache.md": topic_text(title="Price cache expiry")})
+    set_setting(None, "default_vault", vault.root)
+    set_setting(None, "consolidate.deprecated_days", 0)  # or the start of a session would sweep in the background
+    return vault
+
+
+def send(name, session="first", **fields):
+    event = {"hook_event_name": name, "session_id": session, "transcript_path": "", "cwd": os.getcwd()} | fields
+    done = okfkit("hook", input=json.dumps(event))
+    assert done.stderr == ""
+    return json.loads(done.stdout or "{}")
+
+
+def ask(prompt=ASK, session="first", **fields):
+    if reply := send("UserPromptSubmit", session, prompt=prompt, **fields):
+        assert reply["hookSpecificOutput"]["hookEventName"] == "UserPromptSubmit"
+        return reply["hookSpecificOutput"]["additionalContext"]
+    return ""
+
+
+def test_a_topic_comes_once_until_it_changes_or_the_session_is_compacted(vault):
+    assert send("SessionStart", source="startup") == {}
+    assert ask("write a haiku about autumn") == ""
+    assert "ten minutes" in ask()
+    assert [send("Stop", last_assistant_message="Ten."), send("SessionEnd", reason="other")] == [{}, {}]
+    send("SessionStart", source="resume")
+    assert ask() == ""
+    assert "ten minutes" in ask(session="../another")
+    write(vault, "topics/price-cache.md", topic_text("Prices stay for one hour.", title="Price cache expiry"))
+    assert "one hour" in ask()
+    send("SessionStart", source="compact")
+    assert "one hour" in ask()
+    assert not any(b"haiku" in file.read_bytes() for file in Path(vault.state_file("")).rglob("*.*"))
+
+
+def test_subagents_and_notices_get_nothing_unless_asked(vault):
+    assert [ask(agent_id="a1"), ask(source="system")] == ["", ""]
+    set_setting(None, "agents.include_subagents", True)
+    assert "ten minutes" in ask(agent_id="a1")
+    assert "ten minutes" in ask()
+
+
+def test_the_project_comes_from_the_event_and_the_vault_never_from_there(vault, tmp_path):
+    write(vault, "topics/deploys.md", topic_text("Deploys are on Tuesdays.", title="Deploy schedule", project="shop"))
+    shop = checkout(tmp_path / "shop")
+    make_vault(shop, {"topics/deploys.md": topic_text("Deploy whenever.", title="Deploy schedule")})
+    assert ask("what is the deploy schedule?") == ""
+    os.chdir(shop)
+    said = ask("what is the deploy schedule?")
+    assert "Tuesdays" in said and "whenever" not in said
+
+
+@pytest.mark.parametrize(
+    "event", ["", "[1]", "{", '{"hook_event_name": 1}', '{"hook_event_name": "Next"}', "[" * 10**5], ids=len
+)
+def test_what_is_no_event_gets_no_answer(vault, event):
+    done = okfkit("hook", input=event)
+    assert (done.stdout, done.stderr) == ("", "")
+
+
+def test_without_a_vault_it_is_silent():
+    assert [send("SessionStart", source="startup"), ask()] == [{}, ""]
+
+
+def test_broken_settings_are_told_to_the_user_at_the_start_and_never_to_the_model(vault):
+    write(vault, ".okfkit/config.toml", "[recall\n")
+    assert "config.toml is not valid TOML" in send("SessionStart", source="startup")["systemMessage"]
+    assert ask() == ""
+
+
+def test_a_huge_or_odd_prompt_is_answered(vault):
+    assert "ten minutes" in ask(f"{ASK} \ud83d\0")
+    log = "\n".join(f"2027-01-01 12:00:00 INFO worker {number} done" for number in range(100_000))
+    assert "ten minutes" in ask(f"{ASK}\n{log}", "log")
+    assert ask("x" * hook_module.MAX_EVENT_BYTES) == ""
+
+
+def test_damaged_caches_and_ledgers_are_got_over(vault):
+    ask()
+    for file in [*Path(vault.cache_file("")).glob("*.db"), *Path(vault.state_file("")).rglob("*.jsonl")]:
+        file.write_bytes(b"\nnonsense" * 500)
+    assert "ten minutes" in ask()
+    assert ask() == ""
+
+
+def test_a_locked_cache_serves_what_is_unchanged_and_nothing_else(vault):
+    write(vault, "topics/refunds.md", topic_text("Refunds take three days.", title="Refund window"))
+    catch_up(vault)
+    locks = [sqlite3.connect(file, isolation_level=None) for file in Path(vault.cache_file("")).glob("*.db")]
+    for lock in locks:
+        lock.execute("BEGIN IMMEDIATE")
+    write(
+        vault, "topics/refunds.md", topic_text("Refunds take three days.", title="Refund window", status="deprecated")
+    )
+    assert "ten minutes" in ask()
+    assert ask("what is the refund window?") == ""
+    for lock in locks:
+        lock.close()
+
+
+def test_an_index_far_behind_catches_up_in_the_background_and_serves_nothing_deleted(vault):
+    catch_up(vault)
+    os.unlink(vault.file("topics/price-cache.md"))
+    for number in range(MOST_TO_READ + 1):
+        write(vault, f"notes/{number}.md", "A note.")
+    write(vault, "topics/refunds.md", topic_text("Refunds take three days.", title="Refund window"))
+    assert ask() == ""
+    assert "three days" in wait_for(lambda: ask("what is the refund window?"))
+
+
+def test_it_gives_up_when_input_never_ends(vault):
+    with subprocess.Popen([sys.executable, "-m", "okfkit", "hook"], stdin=subprocess.PIPE) as process:
+        assert process.wait() == 0
+
+
+def test_the_prompt_path_loads_nothing_heavy(vault):
+    catch_up(vault)
+    wait_for(lambda: catch_up(vault) or "yaml" not in imported())
+    assert not imported() & {"click", "pydantic", "git", "jieba", "subprocess", "logging", "pathlib", "dataclasses"}
+
+
+def imported():
+    event = json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": f"{ASK} 价格缓存"})
+    done = okfkit("hook", input=event, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "ten minutes" in done.stdout
+    return {line.rpartition("|")[2].strip() for line in done.stderr.partition("| site\n")[2].splitlines()}
+
+
+def test_a_session_is_distilled_after_its_end_without_waiting_for_the_model(vault):
+    released = threading.Event()
+
+    def script(request):
+        released.wait(60)
+        ids = [observation["id"] for observation in request.data["observations"]]
+        topic = {"title": "Job queue", "description": "NATS.", "conclusion": "Jobs go through NATS."}
+        return {"ops": [{"op": "create", "observed_ids": ids, "triggers": ["job queue", "jobs", "nats"], **topic}]}
+
+    with ModelServer(script) as server:
+        with_model(vault, server)
+        ask("We will use NATS for jobs. My key is sk-" + "a1" * 15)
+        send("Stop", last_assistant_message="Agreed: NATS.")
+        send("SessionEnd", reason="other")
+        wait_for(lambda: server.requests)
+        released.set()
+        wait_for(lambda: "Job queue" in git(vault.root, "log"))
+    sent = json.dumps(server.requests[0].body)
+    assert "We will use NATS" in sent and "Agreed: NATS." in sent and "a1a1" not in sent
+    assert "NATS" in ask("which job queue do we use?", "later")
+
+
+def test_old_ledgers_are_dropped(vault):
+    for session in ("old", "new"):
+        ledger.add_to_ledger(vault, session, {"a": "1"}, {})
+    os.utime(next(Path(vault.state_file("")).rglob("old-*")), (0, 0))
+    send("SessionStart", source="startup")
+    assert [ledger.read_ledger(vault, session).shown for session in ("old", "new")] == [{}, {"a": "1"}]

@@ -1,0 +1,51 @@
+import json
+import os
+import sys
+
+import anyio
+from mcp import Client, StdioServerParameters
+
+from okfkit.base.settings.changes import set_setting
+from tests.support.dsh import checkout
+from tests.support.vaults import git
+
+
+def test_a_real_client_calls_every_tool(vault, tmp_path):
+    arguments = ["-m", "okfkit", "--vault", vault.root, "mcp"]
+    server = StdioServerParameters(
+        command=sys.executable, args=arguments, env=dict(os.environ), cwd=checkout(tmp_path / "shop")
+    )
+
+    async def talk():
+        async with Client(server) as client:
+            called = set()
+
+            async def call(name, **given):
+                called.add(name)
+                result = await client.call_tool(name, given)
+                assert not result.is_error, result
+                return json.loads(result.content[0].text)
+
+            assert "long-term memory" in client.instructions
+            assert len((await client.list_tools()).tools) == 5
+            slug = (await call("topic_save", title="退款流程", conclusion="退款三天到账。", triggers=["退款"]))["slug"]
+            assert (await call("topic_open", slug=slug))["project"] == "example.com/acme/shop"
+            assert (await call("topic_search", query="退款"))["results"][0]["slug"] == slug
+            assert (await call("topic_history", slug=slug))["entries"][0]["by"] == "mcp"
+            assert (await call("topic_observe", kind="decision", text="We ship on Fridays."))["id"]
+            bad = await client.call_tool("topic_search", {})
+            assert bad.is_error and "query: Field required" in bad.content[0].text
+
+            set_setting(None, "agents.memory_tools", True)
+            first = (await call("memory_write", text="Builds take a minute."))["record"]["id"]
+            second = (await call("memory_write", text="Tests run on two cores."))["record"]["id"]
+            assert (await call("memory_update", id=first, tags=["ci"]))["updated"]
+            assert (await call("memory_confirm", id="*"))["confirmed"] == 3
+            assert (await call("memory_merge", targetId=first, sourceIds=[second]))["merged"]
+            assert "two cores" in (await call("memory_search", query="builds"))["results"][0]["text"]
+            assert (await call("memory_forget", id=slug))["deleted"]
+            assert [record["id"] for record in (await call("memory_list", tags=["ci"]))["records"]] == [first]
+            assert called == {tool.name for tool in (await client.list_tools()).tools}
+
+    anyio.run(talk)
+    assert git(vault.root, "status", "--porcelain") == ""
