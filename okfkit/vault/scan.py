@@ -48,16 +48,16 @@ def template_folders(vault: Vault) -> list[str]:
     return [folder for folder in folders if folder]
 
 
-def _literal(path: str) -> str:
+def literal_pattern(path: str) -> str:
     return "".join("\\" + char if char in "\\*?[]" else char for char in path)
 
 
 def skip_rules(vault: Vault) -> list[str]:
     """What is not read, in gitignore syntax: the vault's `.gitignore`, `notes.ignore`, templates and our own output."""
     # Templates are skipped one by one, not as a folder, since notes link to them.
-    own = [f"/{_literal(folder)}/**/*.md" for folder in template_folders(vault)]
+    own = [f"/{literal_pattern(folder)}/**/*.md" for folder in template_folders(vault)]
     if vault.initialised:
-        own += [f"/{_literal(vault.settings.notes.meta_folder)}/{name}" for name in GENERATED]
+        own += [f"/{literal_pattern(vault.settings.notes.meta_folder)}/{name}" for name in GENERATED]
     return [*_own_text(vault, ".gitignore").splitlines(), *vault.settings.notes.ignore, *own]
 
 
