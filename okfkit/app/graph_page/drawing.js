@@ -40,7 +40,8 @@ function paintEdges(pen, links, lit) {
   const crowded = lit ? links.length > 60 : view.links.length > 500;
   const near = !crowded || view.transform.k > 0.7;
   const seen = links.filter((link) => !crowded || inSight(link.source) || inSight(link.target));
-  for (const [kind, ofKind] of d3.group(seen, (link) => link.kind)) {
+  // Where two notes refer to each other, the dependency lies on top.
+  for (const [kind, ofKind] of d3.groups(seen, (link) => link.kind).reverse()) {
     pen.strokeStyle = pen.fillStyle = colours[lit && kind === "link" ? "muted" : kind];
     pen.globalAlpha = crowded ? 0.35 : 1;
     // A line of one device pixel is many times quicker to paint than a wider one.
@@ -86,7 +87,7 @@ function paintNote(node) {
 function paintLabels(nodes) {
   const taken = [];
   Object.assign(above, { font: "12px system-ui, sans-serif", textAlign: "center", textBaseline: "top" });
-  Object.assign(above, { globalAlpha: 1, lineWidth: 3, lineJoin: "round" });
+  Object.assign(above, { lineWidth: 3, lineJoin: "round" });
   Object.assign(above, { strokeStyle: colours.ground, fillStyle: colours.text });
   above.setLineDash([]);
   for (const node of nodes.slice(0, 2 * MOST_LABELS)) {
@@ -95,6 +96,7 @@ function paintLabels(nodes) {
     node.labelWidth ??= above.measureText(label).width;
     const box = { x: node.left, y: node.top + radius(node) + 4 + 3 * node.marks.length, half: node.labelWidth / 2 + 4 };
     if (taken.some(({ x, y, half }) => Math.abs(y - box.y) < 15 && Math.abs(x - box.x) < half + box.half)) continue;
+    above.globalAlpha = !view.lit || view.lit.nodes.has(node) ? 1 : 0.45;
     above.strokeText(label, box.x, box.y);
     above.fillText(label, box.x, box.y);
     if (taken.push(box) === MOST_LABELS) break;
@@ -105,16 +107,17 @@ function paintNotes() {
   const { lit } = view;
   const seen = view.nodes.filter(inSight);
   const bright = lit ? [...lit.nodes].filter((node) => node.shown && inSight(node)) : seen;
+  const faint = lit ? seen.filter((node) => !lit.nodes.has(node)) : [];
   above.clearRect(0, 0, view.width, view.height);
   if (lit) {
-    above.globalAlpha = 0.2;
-    seen.filter((node) => !lit.nodes.has(node)).forEach(paintNote);
+    above.globalAlpha = 0.3;
+    faint.forEach(paintNote);
     paintEdges(above, lit.links.filter((link) => link.source.shown && link.target.shown), true);
   }
   above.globalAlpha = 1;
   bright.forEach(paintNote);
-  // From afar only the hubs are named.
-  paintLabels(bright.length > 5 * MOST_LABELS ? bright.slice(0, MOST_LABELS / 4) : bright);
+  if (bright.length > 5 * MOST_LABELS) paintLabels(bright.slice(0, MOST_LABELS / 4)); // from afar, only the hubs
+  else paintLabels(seen.length > MOST_LABELS ? bright : [...bright, ...faint]);
   below.canvas.classList.toggle("dimmed", Boolean(lit));
 }
 

@@ -1,0 +1,94 @@
+"""The text of `meta/Health.md`: what needs doing, for someone who only ever looks at Obsidian."""
+
+import json
+import posixpath
+import re
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from okfkit.app.status import Status, findings_text
+from okfkit.base.language import _
+from okfkit.curation.overview import describe_proposal, failures
+from okfkit.vault.generated import MARK
+from okfkit_validators.finding import Finding
+
+MOST_ITEMS = 10  # of each kind
+_LONGEST_SENTENCE = 600
+# A code span stays as it is. Anything else that Markdown or Obsidian would act on gets a backslash.
+_SYNTAX = re.compile(r"(?<!`)(`[^`]+`)(?!`)|[\\`*\[\]<>#|~=$%&^]|(?<!\w)_|_(?!\w)")
+
+
+def _plain(text: str) -> str:
+    """A sentence that may quote a note or a file name, which must not become a link, a tag or an image."""
+    line = " ".join(re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", " ", text).split())
+    line = line if len(line) <= _LONGEST_SENTENCE else line[:_LONGEST_SENTENCE] + "…"
+    return _SYNTAX.sub(lambda found: found[1] or "\\" + found[0], line)
+
+
+def _link(path: str, folder: str) -> str:
+    """From a note in `folder`. A name that no wikilink can hold gets a Markdown link."""
+    if "/." in f"/{path}":  # hidden from Obsidian
+        return _plain(path)
+    if re.search(r"[\[\]#|^\\`<>\x00-\x1f\ud800-\udfff]|%%", path):
+        return f"[{_plain(path)}]({quote(posixpath.relpath(f'/{path}', f'/{folder}'), errors='replace')})"
+    return f"[[{path.removesuffix('.md')}]]"
+
+
+def _items(items: Sequence[str], command: str, total: int = 0) -> list[str]:
+    more = (total or len(items)) - len(shown := items[:MOST_ITEMS])
+    rest = [_("…and {count:,} more: run `{command}`.").format(count=more, command=command)] if more > 0 else []
+    return [f"- {item}" for item in (*shown, *rest)]
+
+
+def _findings(findings: list[Finding], severity: str, total: int, folder: str) -> list[str]:
+    line = _("{link}, line {line}: {message}")
+    items = [
+        line.format(link=_link(finding.path, folder), line=finding.line, message=_plain(finding.message))
+        for finding in findings
+        if finding.severity == severity
+    ]
+    return _items(items, "okfkit validate", total)
+
+
+def _needs_doing(status: Status, folder: str) -> list[str]:
+    sync = status.sync
+    stopped = [f"{sync.message} {sync.hint}"] if sync.state == "blocked" else []
+    troubles = [*stopped, *(status.watcher.troubles if status.watcher else ()), *failures(status.curation)]
+    conflict = _(
+        "{note} was changed in two places, and the version from {device} is in {copy}: "
+        "put what you want to keep into the note, then delete that copy."
+    )
+    conflicts = [
+        conflict.format(note=_link(found.note, folder), copy=_link(found.copy, folder), device=_plain(found.device))
+        for found in sync.conflicts
+    ]
+    held = [f"{_link(file.path, folder)}: {_plain(f'{file.message} {file.hint}')}" for file in sync.held]
+    proposals = [
+        (f"{_link(proposal.id + '.md', folder)}: " if proposal.id else "")
+        + _plain(describe_proposal(proposal))
+        + " "
+        + _("Decide with `okfkit review {number}`.").format(number=proposal.number)
+        for proposal in status.curation.proposals
+    ]
+    return [
+        *_items([_plain(trouble) for trouble in troubles], "okfkit status"),
+        *_items(conflicts, "okfkit conflicts"),
+        *_items(held, "okfkit status"),
+        *_findings(status.report.findings, "error", status.report.errors, folder),
+        *_items(proposals, "okfkit review"),
+    ]
+
+
+def health_text(status: Status, folder: str) -> str:
+    """For a note in `folder`. It holds no time of day, so it changes only when the vault's health does."""
+    sync, report = status.sync, status.report
+    next_step = sync.hint if sync.state in ("offline", "local-only") else ""
+    sections = {
+        _("Needs doing"): _needs_doing(status, folder) or [_("Nothing needs you.")],
+        _("Worth a look"): _findings(report.findings, "warning", report.warnings, folder),
+        _("State"): [f"- {_plain(line)}" for line in (f"{sync.message} {next_step}", *sync.notices)]
+        + [f"- {findings_text(report)}"],
+    }
+    title = json.dumps(_("Vault health"), ensure_ascii=False)
+    front = f"---\ntype: Health report\ntitle: {title}\nsync: {sync.state}\n---\n<!-- {MARK} -->\n\n"
+    return front + "\n".join(f"# {name}\n\n" + "\n".join(lines) + "\n" for name, lines in sections.items() if lines)

@@ -1,0 +1,239 @@
+"""The watcher: it keeps `meta/` and the caches fresh, and syncs when edits have settled. It never rewrites a note."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+
+from okfkit.app import presence
+from okfkit.app.commentary import Commentary, polling_reason
+from okfkit.app.meta import refresh_meta
+from okfkit.base.errors import OkfError
+from okfkit.base.failures import explain
+from okfkit.base.files import read_if_present
+from okfkit.base.language import _
+from okfkit.base.settings.layers import shared_file, user_file
+from okfkit.base.settings.table import Settings
+from okfkit.curation.models import is_chosen
+from okfkit.curation.schedule import start_detached
+from okfkit.recall.index import Index
+from okfkit.vault.ages import Ages
+from okfkit.vault.cache import Cache, Progress
+from okfkit.vault.root import Vault, open_vault
+from okfkit_sync.commits import commit_edits
+from okfkit_sync.cycle import run_cycle
+from okfkit_sync.debounce import NEVER, Due, Timetable
+from okfkit_sync.events import EVERYTHING, FileEvents
+from okfkit_sync.status import SyncStatus, last_status
+
+_LONGEST_NAP = 1.0  # seconds; then it looks at what sends no event: settings, and requests from other processes
+_CURATION_PAUSE = 60.0
+_SLEPT = 30.0  # the wall clock gains at least this much on the monotonic one while the machine sleeps
+
+
+def require_set_up(vault: Vault) -> None:
+    if not vault.initialised:
+        raise OkfError(
+            _("{folder} is not set up as a vault.").format(folder=vault.root), _("Run `okfkit init` there first.")
+        )
+
+
+class _Those:
+    """The paths that pass a test at the moment of asking."""
+
+    def __init__(self, test: Callable[[str], bool]) -> None:
+        self._test = test
+
+    def __contains__(self, path: object) -> bool:
+        return self._test(str(path))
+
+
+class Watcher:
+    """Its caller holds the vault (see `presence`). `overrides` are settings that win over the user's files."""
+
+    def __init__(
+        self,
+        vault: Vault,
+        tell: Callable[[str], None],
+        overrides: Mapping[str, object],
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.vault, self.events = vault, FileEvents(vault)
+        self.timetable = Timetable(vault.settings.watch)
+        self.troubles: dict[str, str] = {}  # by job
+        self._cache = Cache(vault)
+        self._commentary = Commentary(tell)
+        self._overrides, self._clock = overrides, clock
+        self._settings_files: list[bytes | None] = []
+        self._published: tuple[str, list[str]] = ("", [])
+        self._unread: set[str] = {EVERYTHING}
+        self._clock_gap = time.time() - time.monotonic()
+        self._curated_at = -NEVER
+        self._put_off = False  # the last push had to wait for a note that was being edited
+        self._stopping = False
+
+    def close(self) -> None:
+        self.events.close()
+        self._cache.close()
+
+    def stop(self) -> None:
+        """Make `run` finish. This is safe in a signal handler and in another thread."""
+        self._stopping = True
+        self.events.wake()
+
+    @property
+    def polling(self) -> str:
+        return polling_reason(self.vault, self.events)
+
+    @contextlib.contextmanager
+    def _job(self, name: str) -> Iterator[None]:
+        """A job that fails shows in `status` and the health note until it next succeeds. The others go on."""
+        try:
+            yield
+            self.troubles.pop(name, None)
+        except Exception as error:
+            self.troubles[name] = str(explain(error))
+        if (state := (self.polling, list(dict.fromkeys(self.troubles.values())))) != self._published:
+            self._commentary.changed([self._published[0], *self._published[1]], [state[0], *state[1]])
+            self._published = state
+            with contextlib.suppress(OSError):  # as on a full disk, which is then among the troubles
+                presence.publish(self.vault, *state)
+
+    def _load_settings(self) -> None:
+        files = [read_if_present(file) for file in (user_file(), shared_file(self.vault.root))]
+        if files == self._settings_files and "settings" not in self.troubles:
+            return
+        if self._settings_files not in ([], files):
+            self._note({EVERYTHING})
+        self._settings_files = files
+        require_set_up(vault := open_vault(self.vault.root))
+        self.vault = self._cache.vault = vault._replace(settings=Settings({**vault.settings.chosen, **self._overrides}))
+        self.timetable.settings = self.vault.settings.watch
+
+    def _note(self, paths: set[str]) -> None:
+        self._unread |= paths
+        self.timetable.edited(paths - {EVERYTHING}, self._clock())
+        if paths:
+            self.timetable.stirred(self._clock())
+
+    def _rescan(self) -> set[str]:
+        self.timetable.scanned_at = self._clock()
+        with self._job("rescan"):
+            return self.events.rescan(self.vault, listen=not self.vault.settings.watch.poll)
+        return set()
+
+    def _refresh(self, sync: SyncStatus | None) -> None:
+        """After edits or, given its outcome, after a sync."""
+        unread, self._unread = self._unread, set()
+        with self._job("read"):
+            self._cache.refresh(None if sync or EVERYTHING in unread or "read" in self.troubles else unread)
+        with self._job("meta"):
+            refresh_meta(self._cache, sync or last_status(self.vault))
+            self._commentary.read(self._cache)
+
+    def _warm_caches(self, *, history_moved: bool) -> None:
+        """So that no prompt has to."""
+        with self._job("caches"):
+            if history_moved:
+                with Ages(self.vault) as ages:
+                    ages.refresh()
+            with Index(self._cache) as index:
+                index.update()
+
+    def _is_blank(self, path: str) -> bool:
+        with contextlib.suppress(OSError, OkfError):
+            return os.path.getsize(self.vault.file(path)) == 0
+        return False
+
+    def _is_unsettled(self, path: str) -> bool:
+        """A cycle asks just before it acts, so that what was typed during a slow fetch counts too."""
+        if self.events.changed_unheard(path):
+            self._note({path})
+        return path in self.timetable.unsettled
+
+    def _sync(self, due: Due) -> SyncStatus:
+        timetable = self.timetable
+        # The line that cannot be read may be the one that keeps a folder at home. A pull may yet mend it.
+        sending = "settings" not in self.troubles
+        if sending and due.commit and timetable.unsettled:
+            # Editing goes on, but has waited long enough. A file that is empty just now is probably in mid-save.
+            commit_edits(self.vault, unsettled=set(filter(self._is_blank, timetable.unsettled)))
+        if due.push and self._put_off:  # a note that never rests must not keep the whole vault from syncing
+            timetable.unsettled.clear()
+        push = sending and (due.push or (due.pull and not timetable.editing))
+        unsettled = _Those(self._is_unsettled)
+        cycle = run_cycle(self.vault, commit=sending, pull=due.pull, push=push, unsettled=unsettled, back_off=True)
+        self.events.expect(cycle.pulled)
+        self._put_off = cycle.deferred and (due.push or self._put_off)
+        if (retry_at := cycle.status.retry_at) and (pause := retry_at - time.time()) > 0:
+            timetable.retry_at = self._clock() + pause
+        self._commentary.synced(cycle)
+        return cycle.status
+
+    def _curate(self) -> None:
+        """In a process of its own, so that a slow model holds up nothing and its client takes no memory here."""
+        if is_chosen(self.vault.settings) and self._clock() >= self._curated_at + _CURATION_PAUSE:
+            self._curated_at = self._clock()
+            with self._job("curation"):
+                start_detached(self.vault, "idle")
+
+    def _carry_out(self, due: Due) -> None:
+        if due.read:
+            if EVERYTHING in self._unread:  # folders, rules or settings have changed, so the watches may have to
+                self._note(self._rescan())
+            self._refresh(None)
+        if synced := due.commit or due.pull:
+            status = None
+            with self._job("sync"):
+                status = self._sync(due)
+            self._refresh(status)
+        if (due.read or synced) and not self._stopping:
+            self._warm_caches(history_moved=synced)
+
+    def start(self, progress: Progress | None = None) -> None:
+        """Catch up with the vault. The first `step` then pulls."""
+        self._load_settings()
+        self._cache.refresh(progress=progress)  # before there is a second thread, this can use every core
+        self._rescan()
+        self._refresh(None)
+        self._commentary.started(self._cache)
+        with self._job("caches"), Ages(self.vault) as ages:
+            ages.refresh()
+            lately = time.time() - self.timetable.commit_quiet
+            recent = (entry for entry in self._cache.entries() if entry.modified > lately)
+            typed = {entry.path for entry in recent if ages.changed_at(entry) == entry.modified}  # not committed
+            self.timetable.edited(typed, self._clock())
+
+    def next_at(self) -> float:
+        return min(self.timetable.next_at(), self.timetable.scan_at(bool(self.polling)))
+
+    def step(self) -> None:
+        """Do what is due now."""
+        self._note(self.events.wait(0))
+        with self._job("settings"):
+            self._load_settings()
+        if self._settings_files[1] is None:  # on a drive that is gone, writing `meta/` would bring the folder back
+            self.timetable.take(self._clock())
+            self.timetable.scanned_at = self._clock()
+            return
+        if abs((gap := time.time() - time.monotonic()) - self._clock_gap) > _SLEPT:
+            self._clock_gap, self.timetable.pulled_at = gap, -NEVER
+        if self._clock() >= self.timetable.scan_at(bool(self.polling)):
+            self._note(self._rescan())
+        self._carry_out(due := self.timetable.take(self._clock()))
+        if due.pull and "settings" not in self.troubles:
+            self._curate()
+
+    def run(self, finished: Callable[[], bool] = bool) -> None:
+        """Work until stopped or `finished`, then send what is waiting. KeyboardInterrupt cuts that short."""
+        try:
+            while not self._stopping and not finished():
+                self.step()
+                self._note(self.events.wait(min(self.next_at() - self._clock(), _LONGEST_NAP)))
+            self._stopping = True
+            if self._settings_files[1] is not None:
+                self._note(self.events.wait(0) | self._rescan())
+                self._carry_out(Due(commit=self.timetable.editing, push=self.timetable.editing))
+        except KeyboardInterrupt:
+            if "settings" not in self.troubles:
+                commit_edits(self.vault)

@@ -1,0 +1,24 @@
+"""`okfkit status`."""
+
+import click
+
+from okfkit.cli.context import current_vault, fresh_cache
+from okfkit.cli.output import json_option, print_json, say
+
+
+@click.command()
+@json_option
+def status(as_json: bool) -> int:
+    """Say whether the vault is synced and sound, and what to do if not. It uses no network.
+
+    \b
+    okfkit status
+    """
+    from okfkit.app.status import read_status, status_data, status_text
+
+    found = read_status(fresh_cache(current_vault(or_here=True)))
+    if as_json:
+        print_json(status_data(found))
+    else:
+        say(status_text(found))
+    return int(found.needs_user)

@@ -1,0 +1,79 @@
+"""`okfkit watch`."""
+
+import contextlib
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+
+import click
+
+from okfkit.cli.context import current_vault
+from okfkit.cli.output import progress_bar, say
+
+_SECONDS_TO_STOP = 5
+
+
+def _tell(line: str) -> None:
+    with contextlib.suppress(OSError):  # a terminal or pipe that has gone is no reason to stop syncing
+        say(f"{time.strftime('%H:%M:%S')} {line}")
+
+
+def _stop_on_signals(stop: Callable[[], None]) -> None:
+    """The first signal asks for a last push. A second one, or a remote that keeps silent, cuts that short."""
+    names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # under `nohup`
+        numbers.remove(signal.SIGHUP)
+
+    def first(*_: object) -> None:
+        stop()
+        for number in numbers:
+            signal.signal(number, signal.default_int_handler)
+        if sys.platform != "win32":
+            signal.signal(signal.SIGALRM, signal.default_int_handler)
+            signal.alarm(_SECONDS_TO_STOP)
+
+    for number in numbers:
+        signal.signal(number, first)
+    if sys.platform != "win32":  # the processes that help to read many notes are ended with SIGTERM
+        os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
+
+
+@click.command()
+@click.option("--debounce", type=float, metavar="SECONDS", help="Quiet time before a push; 45 unless set.")
+@click.option("--pull-every", type=float, metavar="SECONDS", help="Time between pulls; 120 unless set.")
+@click.option("--poll", is_flag=True, default=None, help="Look for edits every few seconds, where events do not work.")
+@click.option("--check", is_flag=True, help="Only try to reach the remote as the watcher would, without prompts.")
+@click.option("--until-idle", is_flag=True, hidden=True)
+def watch(check: bool, until_idle: bool, **options: object) -> None:
+    """Validate, commit and push as you edit, and pull from time to time. Ctrl-C stops it.
+
+    \b
+    okfkit watch
+    okfkit watch --debounce 10 --pull-every 30
+    """
+    from okfkit.app.detached import idle_test
+    from okfkit.app.presence import DETACHED, holding_vault
+    from okfkit.app.watch import Watcher, require_set_up
+    from okfkit.base.language import _
+    from okfkit.base.settings.layers import checked
+    from okfkit_sync.transport import check_remote
+
+    given = {f"watch.{name}": value for name, value in options.items() if value is not None}
+    overrides = {key: checked(key, value) for key, value in given.items()}
+    require_set_up(vault := current_vault())
+    if check:
+        check_remote(vault)
+        say(_("The watcher can run here."))
+        return
+    with (
+        holding_vault(vault, DETACHED if until_idle else "watch"),
+        contextlib.closing(Watcher(vault, _tell, overrides)) as watcher,
+    ):
+        _stop_on_signals(watcher.stop)
+        with progress_bar("Reading notes") as report:
+            watcher.start(report)
+        watcher.run(idle_test(watcher) if until_idle else bool)
+    _tell(_("Stopped."))

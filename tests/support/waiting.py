@@ -1,0 +1,11 @@
+"""Waiting on a condition that another thread or process brings about."""
+
+import time
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return value

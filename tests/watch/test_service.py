@@ -1,0 +1,114 @@
+"""Installing the service. A script stands in for each service manager, which tests must not really ask to do this."""
+
+import json
+import os
+import plistlib
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from okfkit.app.service import install_service, installed_service, uninstall_service
+from okfkit.base.errors import OkfError
+from tests.support.vaults import git, make_vault, okfkit, write
+from tests.support.watching import Pair
+
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-ins are shell scripts")
+
+ODD_NAME = '我的 "notes" 100% $HOME & <more>'
+STAND_IN = """#!/bin/sh
+echo "$(basename "$0") $*" >> "$(dirname "$0")/calls"
+case "$*" in
+  *show-environment*) cat "$(dirname "$0")/environment" ;;
+  *Environment*) echo "    OKFKIT_HOME    REG_SZ    saved" ;;
+  *restart*) if [ -e "$(dirname "$0")/broken" ]; then echo "Failed to connect to bus" >&2; exit 1; fi ;;
+esac
+"""
+
+
+@pytest.fixture(autouse=True)
+def managers(tmp_path, monkeypatch):
+    for name in ("systemctl", "launchctl", "schtasks", "reg"):
+        write(tmp_path, f"bin/{name}", STAND_IN).chmod(0o755)
+    write(tmp_path, "bin/environment", "")
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("GITHUB_TOKEN", "only-in-this-terminal")
+    return tmp_path / "bin"
+
+
+@pytest.fixture
+def vault(tmp_path):
+    return make_vault(tmp_path / ODD_NAME)
+
+
+def calls(managers):
+    return (managers / "calls").read_text().splitlines()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the command installs for the system it runs on")
+def test_systemd_from_install_to_uninstall(vault, managers, home):
+    okfkit("install", "service", vault=vault)
+    (unit,) = home.glob(".config/systemd/user/*")
+    text = unit.read_text("utf-8")
+    assert '我的 \\x22notes\\x22 100%% $$HOME & <more>" "watch"' in text
+    assert f'"OKFKIT_HOME={home}/okfkit"' in text
+    assert "only-in-this-terminal" not in text
+    assert calls(managers)[-2:] == [f"systemctl --user {verb} {unit.name}" for verb in ("enable", "restart")]
+    if shutil.which("systemd-analyze"):
+        verified = subprocess.run(["systemd-analyze", "verify", "--man=no", unit], capture_output=True, text=True)
+        assert (verified.returncode, unit.name in verified.stderr) == (0, False), verified.stderr
+    assert install_service(vault) == installed_service(vault)
+    assert unit.read_text("utf-8") == text
+    okfkit("uninstall", "service", vault=vault)
+    assert calls(managers)[-1] == f"systemctl --user disable --now {unit.name}"
+    assert (unit.exists(), uninstall_service(vault)) == (False, None)
+
+
+def test_launchd(vault, managers):
+    service = install_service(vault, "darwin")
+    job = plistlib.loads(Path(service.file).read_bytes())
+    assert (job["Label"], job["RunAtLoad"]) == (service.name, True)
+    assert job["ProgramArguments"][-3:] == ["--vault", vault.root, "watch"]
+    assert "only-in-this-terminal" not in json.dumps(job)
+    assert calls(managers)[-1] == f"launchctl bootstrap gui/{os.getuid()} {service.file}"
+    uninstall_service(vault, "darwin")
+    assert calls(managers)[-1] == f"launchctl bootout gui/{os.getuid()}/{service.name}"
+
+
+def test_task_scheduler(vault, managers):
+    service = install_service(vault, "win32")
+    task = ElementTree.parse(service.file)
+    assert task.findtext(".//{*}Arguments").endswith(subprocess.list2cmdline(["--vault", vault.root, "watch"]))
+    assert task.findtext(".//{*}ExecutionTimeLimit") == "PT0S"
+    assert calls(managers)[-2] == f"schtasks /Create /F /TN {service.name} /XML {service.file}"
+    uninstall_service(vault, "win32")
+    assert calls(managers)[-1] == f"schtasks /Delete /F /TN {service.name}"
+
+
+def test_each_vault_gets_its_own(vault, tmp_path):
+    other = make_vault(tmp_path / "elsewhere" / ODD_NAME)
+    assert install_service(vault, "linux").file != install_service(other, "linux").file
+
+
+def test_a_fetch_that_works_only_in_this_terminal_is_found_out(tmp_path, managers, monkeypatch):
+    pair = Pair(tmp_path)
+    gate = write(tmp_path, "gate", '#!/bin/sh\n[ -n "$KEY_AGENT" ] && exec git upload-pack "$@"\nexit 1\n')
+    gate.chmod(0o755)
+    git(pair.root, "config", "remote.origin.uploadpack", gate)
+    monkeypatch.setenv("KEY_AGENT", "unlocked")
+    git(pair.root, "fetch")
+    with pytest.raises(OkfError, match="could not sync"):
+        install_service(pair.vault, "linux")
+    assert installed_service(pair.vault, "linux") is None
+    write(managers, "environment", "KEY_AGENT=unlocked\n")
+    assert install_service(pair.vault, "linux") == installed_service(pair.vault, "linux")
+
+
+def test_a_manager_that_refuses_leaves_nothing_behind(vault, managers):
+    write(managers, "broken", "")
+    with pytest.raises(OkfError, match="Failed to connect to bus"):
+        install_service(vault, "linux")
+    assert installed_service(vault, "linux") is None
