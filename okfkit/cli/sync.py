@@ -115,12 +115,11 @@ def _resolve_in_editor(vault: "Vault", conflict: "Conflict") -> str:
     from okfkit.base.errors import OkfError
     from okfkit.base.files import write_atomically
     from okfkit.base.language import _
-    from okfkit_sync.conflicts import read_versions
-    from okfkit_sync.resolving import draft_for_editor, resolve_with
+    from okfkit_sync.resolving import draft_for_editor, resolve_with, saved_versions
 
-    seen = read_versions(vault, conflict)
+    seen = saved_versions(vault, conflict)
     draft = vault.state_file(f"resolving-{os.getpid()}{os.path.splitext(conflict.note)[1]}")
-    write_atomically(draft, draft_for_editor(vault, conflict))
+    write_atomically(draft, draft_for_editor(conflict, seen))
     click.edit(filename=draft)
     try:
         with open(draft, "rb") as file:

@@ -2,9 +2,10 @@
 
 import os
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterator, Mapping
 from typing import NamedTuple
 
+from okfkit.base.errors import OkfError
 from okfkit.base.files import TEMPORARY_SUFFIX
 from okfkit.vault.root import Vault
 from okfkit_sync.gitlocks import Index, move_branch
@@ -12,11 +13,11 @@ from okfkit_sync.guards import remember_allowed
 from okfkit_sync.journal import writing
 from okfkit_sync.messages import describe_edits, with_trailers
 from okfkit_sync.moves import with_other_halves
-from okfkit_sync.notices import notices_about, record_waiting
-from okfkit_sync.outcomes import Held, Problem, Stopped, problem_of
+from okfkit_sync.notices import notices_about, record_failure, record_waiting
+from okfkit_sync.outcomes import Held, Problem, problem_of
 from okfkit_sync.pending import held_by, list_pending, review, sort_pending
 from okfkit_sync.records import remove
-from okfkit_sync.repository import GitError, Repository, find_repository
+from okfkit_sync.repository import Repository, find_repository
 from okfkit_sync.scope import Scope
 from okfkit_sync.trees import Changes, Commit, edits_of, identity, write_commits
 
@@ -57,7 +58,7 @@ def snapshot(
     index: Index,
     only: Collection[str] | None = None,
     *,
-    unsettled: Collection[str] = (),
+    unsettled: Container[str] = (),
     describe: Describe | None = None,
     release: Callable[[Held], bool] | None = None,
 ) -> Snapshot:
@@ -86,6 +87,8 @@ def snapshot(
         _sweep(repo, pending.staying)
         scope.forget_unneeded([repo.vault_path(path) for path in pending.staying])
     notices = notices_about(repo, scope, listing, pending) if only is None else None
+    if only is None or ready:
+        record_failure(repo.vault, None)
     record_waiting(repo.vault, list(held.values()), notices, only)
     made = head if head != listing.head else None
     committed = Committed(made, sorted(map(repo.vault_path, ready)), list(held.values()))
@@ -99,11 +102,12 @@ def _commit(vault: Vault, take: Callable[[Index], Snapshot]) -> Committed:
     try:
         with writing(repo) as index:
             return take(index).committed
-    except (Stopped, GitError) as error:
-        return Committed(None, [], [], problem_of(error))
+    except OkfError as error:
+        record_failure(vault, problem := problem_of(error))
+        return Committed(None, [], [], problem)
 
 
-def commit_edits(vault: Vault, only: Collection[str] | None = None, *, unsettled: Collection[str] = ()) -> Committed:
+def commit_edits(vault: Vault, only: Collection[str] | None = None, *, unsettled: Container[str] = ()) -> Committed:
     """Commit hand edits, of the whole vault or `only` these files, with messages that say what changed."""
     return _commit(vault, lambda index: snapshot(index, only, unsettled=unsettled))
 

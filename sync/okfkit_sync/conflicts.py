@@ -16,6 +16,7 @@ from okfkit_sync.outcomes import Conflict
 from okfkit_sync.repository import Repository, decode, encode
 
 Keep = Literal["note", "copy", "both"]
+Versions = tuple[bytes | None, bytes]  # the note, if it is still a file, and the copy
 
 
 def _whole_name(original: str, copy: str, paths: Collection[str]) -> str:
@@ -72,8 +73,7 @@ def find_conflicts(vault: Vault, name: str) -> list[Conflict]:
     return meant
 
 
-def read_versions(vault: Vault, conflict: Conflict) -> tuple[bytes | None, bytes]:
-    """The note, if it is still a file, and the copy."""
+def read_versions(vault: Vault, conflict: Conflict) -> Versions:
     note = vault.file(conflict.note)
     return (read_if_present(note) if os.path.isfile(note) else None), read_if_present(vault.file(conflict.copy)) or b""
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Container
 from typing import NamedTuple
 
 from okfkit.base.errors import OkfError
@@ -14,6 +14,7 @@ from okfkit_sync.gitlocks import Index
 from okfkit_sync.journal import advance, writing
 from okfkit_sync.live import read_owed
 from okfkit_sync.locks import remote_lock
+from okfkit_sync.notices import record_failure
 from okfkit_sync.outcomes import Problem, problem_of
 from okfkit_sync.pending import list_pending, sort_pending
 from okfkit_sync.repository import Repository, Upstream, find_repository
@@ -43,7 +44,7 @@ class Cycle(NamedTuple):
 class _Local:
     """The live folder's side of a cycle, which is visited again around each pull."""
 
-    def __init__(self, commit: bool, unsettled: Collection[str]) -> None:
+    def __init__(self, commit: bool, unsettled: Container[str]) -> None:
         self._commit, self._unsettled = commit, unsettled
         self.branch: str | None = None
         self.head: str | None = None
@@ -60,7 +61,7 @@ class _Local:
             self.waiting = sort_pending(index.repo, Scope(index.repo), listing).live
 
 
-def _catch_up_on_owed(index: Index, unsettled: Collection[str]) -> list[str]:
+def _catch_up_on_owed(index: Index, unsettled: Container[str]) -> list[str]:
     repo = index.repo
     if (owed := read_owed(repo)) and not any(repo.vault_path(path) in unsettled for path in owed):
         branch, head = repo.branch(), repo.head()
@@ -111,7 +112,7 @@ def run_cycle(
     commit: bool = True,
     pull: bool = True,
     push: bool = True,
-    unsettled: Collection[str] = (),
+    unsettled: Container[str] = (),
     back_off: bool = False,
     diverged: Diverged | None = None,
 ) -> Cycle:
@@ -135,7 +136,7 @@ def run_cycle(
             _exchange(exchange, push)
             upstream = exchange.upstream
     except OkfError as error:
-        problem = problem_of(error)
+        record_failure(vault, problem := problem_of(error))
         with contextlib.suppress(OkfError):
             upstream = repo.upstream()
     remember_status(vault, status := status_of(repo, upstream, local.waiting, problem))
@@ -143,6 +144,7 @@ def run_cycle(
         _tidy(repo, local.head)
     if exchange is None:
         return Cycle(status, sorted(local.committed), pulled, 0, False)
+    status = status._replace(notices=exchange.notices + status.notices)
     return Cycle(
         status, sorted(local.committed), sorted({*pulled, *exchange.pulled}), exchange.pushed, exchange.deferred
     )

@@ -2,9 +2,10 @@
 
 import random
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Container
 from typing import Literal
 
+from okfkit.base.language import _
 from okfkit_sync import refusals, transport
 from okfkit_sync.gitlocks import Index, changing_refs, detached, move_branch
 from okfkit_sync.journal import advance, writing
@@ -36,13 +37,14 @@ class Exchange:
         branch: str,
         upstream: Upstream,
         commit: Callable[[Index], object],
-        unsettled: Collection[str],
+        unsettled: Container[str],
         diverged: Diverged | None,
     ) -> None:
         self.repo, self.branch, self.upstream = repo, branch, upstream
         self._commit, self._unsettled, self._diverged = commit, unsettled, diverged
         self.pulled: list[str] = []
         self.pushed = 0
+        self.notices: list[str] = []
         self.deferred = False
         self.head: str | None = None
         self._remote: str | None = None
@@ -65,7 +67,7 @@ class Exchange:
         wanted = {"remote": self.upstream.remote, "merge": f"refs/heads/{self.upstream.branch}"}
         for key, value in wanted.items():
             if (name := f"branch.{self.branch}.{key}") not in self.repo.config:
-                with changing_refs(self.repo, "remote", ["config"]):
+                with changing_refs(self.repo, "remote", ["config"]):  # git locks this file as it does a ref
                     self.repo.run("config", name, value)
                 self.repo.config[name] = value
 
@@ -99,16 +101,18 @@ class Exchange:
     def _unpushed(self, base: str | None) -> list[Commit]:
         return commits_between(self.repo, (base, self._remote), self.head) if self.head not in (None, base) else []
 
-    def _keep(self, commit: str) -> None:
+    def _keep(self, commit: str) -> str:
         """History that leaves the branch stays on this machine."""
-        set_ref(self.repo, f"refs/okfkit/kept/{time.strftime('%Y%m%d')}-{commit[:8]}", commit)
+        set_ref(self.repo, ref := f"refs/okfkit/kept/{time.strftime('%Y%m%d')}-{commit[:8]}", commit)
+        return ref
 
     def _withdraw(self, index: Index, head: str, base: str | None, cleaned: list[Commit]) -> None:
         """Put the branch on `cleaned` commits. No live file changes, so what they leave out is uncommitted again."""
         new = write_commits(self.repo, base, cleaned)
         if new is None:
             raise refusals.nothing_may_leave()
-        self._keep(head)
+        notice = _("Unsent history held files that must stay here, so it is sent without them. {ref} has all of it.")
+        self.notices.append(notice.format(ref=self._keep(head)))
         index.set(edits_of(changes_between(self.repo, head, new)), like=new)
         index.publish()
         move_branch(self.repo, self.branch, head, new, "hold back")

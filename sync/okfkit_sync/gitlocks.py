@@ -65,20 +65,25 @@ def _outlasts(lock: str, wait: float) -> bool:
 
 
 def check_not_locked(lock: str) -> None:
-    if _outlasts(lock, LOCK_WAIT) and read_if_present(lock) != _OUR_LOCK:
+    if read_if_present(lock) != _OUR_LOCK and _outlasts(lock, LOCK_WAIT) and read_if_present(lock) != _OUR_LOCK:
         seconds = max(0, int(_age(lock) or 0))
         age = f"{seconds} s" if seconds < 120 else f"{seconds // 60} min" if seconds < 7200 else f"{seconds // 3600} h"
         raise Stopped(
             "lock",
-            _("Nothing can be saved to history: another git program locked {file} {age} ago.").format(
-                file=lock, age=age
-            ),
+            _("Syncing has stopped: another git program locked {file} {age} ago.").format(file=lock, age=age),
             _("If no git program is running, it was left by a crash: delete that file."),
         )
 
 
 def ref_lock(repo: Repository, ref: str) -> str:
     return os.path.join(repo.git_dir if ref == "HEAD" else repo.common_dir, *f"{ref}.lock".split("/"))
+
+
+def check_free_to_commit(repo: Repository, branch: str) -> None:
+    check_not_locked(os.path.join(repo.git_dir, "index.lock"))
+    if not os.path.exists(repo.own_file("branch-refs.json")):
+        for ref in ("HEAD", f"refs/heads/{branch}"):
+            check_not_locked(ref_lock(repo, ref))
 
 
 @contextlib.contextmanager

@@ -99,12 +99,16 @@ def content_alarms(repo: Repository, changes: Changes, moves: dict[str, str], kn
         yield from (_alarm(repo.vault_path(path), sign) for sign in signs if sign[:2] not in familiar)
 
 
+def _has_text(entry: Entry | None) -> bool:
+    return entry is not None and not has_content(entry, b"")
+
+
 def lost_files(changes: Changes, moves: dict[str, str]) -> set[str]:
     """Deleted or emptied. A move is no loss, and nor is settling a conflict."""
     return {
         path
         for path, (old, new) in changes.items()
-        if old and (not new or has_content(new, b"")) and path not in moves and not original_of(path)
+        if _has_text(old) and not _has_text(new) and path not in moves and not original_of(path)
     }
 
 

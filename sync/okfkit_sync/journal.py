@@ -17,22 +17,30 @@ from okfkit_sync.live import CannotPlace, Owed
 from okfkit_sync.locks import writer_lock
 from okfkit_sync.moves import find_moves
 from okfkit_sync.records import read_record, remove, write_record
-from okfkit_sync.repository import Repository, decode, encode
-from okfkit_sync.scope import Scope
+from okfkit_sync.repository import GitError, Repository, decode, encode
+from okfkit_sync.scope import IGNORE_FILE, Scope
 from okfkit_sync.swap import finish_swap
-from okfkit_sync.trees import Change, Changes, changes_between, edits_of
+from okfkit_sync.trees import Change, Changes, changes_between, edits_of, is_checkout_of, live_form
 
 _JOURNAL, _PROGRESS = "journal.json", "journal.done"
 
 
-def _unpack(index: Index, paths: list[str]) -> Callable[[str], bytes | None]:
-    """Have git write these files of the index, through its filters, into the scratch folder."""
+def _unpack(index: Index, changes: Changes) -> Callable[[str], bytes | None]:
+    """Have git write the new files into the scratch folder all at once, and give a way to read each."""
     folder = os.path.join(index.scratch, os.urandom(4).hex(), "")
-    if paths:
-        listed = encode("".join(f"{path}\0" for path in paths))
+    files = {path: new for path, (_, new) in changes.items() if new and new.is_file and live.is_possible(path)}
+    if files:
+        listed = encode("".join(f"{path}\0" for path in files))
         index.repo.attempt("checkout-index", f"--prefix={folder}", "-f", "-z", "--stdin", input=listed, env=index.env)
-    wanted = set(paths)
-    return lambda path: read_if_present(folder + os.fsdecode(encode(path))) if path in wanted else None
+
+    def content_of(path: str) -> bytes | None:
+        if path not in files:
+            return None
+        # A full disk leaves half a file there, and a name that differs only in capitals another file.
+        content = read_if_present(folder + os.fsdecode(encode(path))) or b""
+        return content if is_checkout_of(files[path], content) else live_form(index.repo, path, files[path].oid)
+
+    return content_of
 
 
 def _update_files(index: Index, changes: Changes, note_done: Callable[[str], object]) -> dict[str, Owed]:
@@ -47,12 +55,16 @@ def _update_files(index: Index, changes: Changes, note_done: Callable[[str], obj
             owed[path] = Owed(changes[path], str(reason), False)
         except OSError as error:
             owed[path] = Owed(changes[path], f"{error.strerror}.", True)
+        except GitError as error:
+            owed[path] = Owed(changes[path], error.message, True)
         else:
             note_done(path)
 
     files = [path for path, (_, new) in changes.items() if new and new.is_file]
-    content_of = _unpack(index, list(filter(live.is_possible, files)))
+    content_of = _unpack(index, changes)
     scope = Scope(repo)
+    if any(path.endswith(f"/{IGNORE_FILE}") for path in changes):
+        scope.remember_ignored()
     if SHARED_FILE in files:  # first, since it may exclude the very files that this pull deletes
         with updating(SHARED_FILE):
             live.write_file(repo, scope, SHARED_FILE, changes[SHARED_FILE], content_of(SHARED_FILE))

@@ -19,7 +19,18 @@ from okfkit_sync.records import read_record, write_record
 from okfkit_sync.repository import Repository, encode
 from okfkit_sync.scope import Scope, is_dot_path
 from okfkit_sync.swap import move_to_copy, swap_on_disk
-from okfkit_sync.trees import EXECUTABLE, LINK, Change, Entry, folders_of, has_content, read_entries, write_blob
+from okfkit_sync.trees import (
+    EXECUTABLE,
+    FILE,
+    LINK,
+    Change,
+    Entry,
+    folders_of,
+    is_checkout_of,
+    live_form,
+    read_entries,
+    write_blob,
+)
 
 _TRIES = 10
 _BAD_NAME = N_("Its name is not possible on this machine; rename it on the device that made it.")
@@ -82,18 +93,16 @@ def is_possible(path: str) -> bool:
 
 
 def _is_as_committed(repo: Repository, path: str, live: bytes, entry: Entry | None) -> bool:
-    if has_content(entry, live) or has_content(entry, live.replace(b"\r\n", b"\n")):
-        return True
-    return entry is not None and write_blob(repo, live, path) == entry.oid
+    return is_checkout_of(entry, live) or (entry is not None and write_blob(repo, live, path) == entry.oid)
 
 
 def _merged(repo: Repository, path: str, base: Entry | None, mine: bytes, theirs: bytes) -> bytes | None:
     """Live content is merged in the form that git stores, and then given back the form of the live folder."""
     from okfkit_sync.merging import merge_file
 
-    stored = (Entry("100644", write_blob(repo, content, path)) for content in (mine, theirs))
+    stored = (Entry(FILE, write_blob(repo, content, path)) for content in (mine, theirs))
     merged = merge_file(repo, path, *read_entries(repo, base, *stored))
-    return merged and repo.run("cat-file", "--filters", f"--path={path}", write_blob(repo, merged))
+    return merged and live_form(repo, path, write_blob(repo, merged))
 
 
 def _save_as_copy(repo: Repository, path: str, content: bytes) -> str:
@@ -138,11 +147,13 @@ def remove_file(repo: Repository, scope: Scope, path: str, old: Entry | None) ->
 
 
 def follow_move(repo: Repository, source: str, target: str, old: Entry | None) -> None:
-    """Take an uncommitted edit of a file to where the file has gone. If that does not merge, both files stay."""
+    """Take an uncommitted edit of a file to where the file has gone. If that does not merge, it is a copy."""
     edited, moved = read_if_present(repo.file(source)), read_if_present(repo.file(target))
     if edited is not None and moved is not None:
         merged = _merged(repo, target, old, edited, moved)
-        if merged is not None and swap_on_disk(repo.vault, repo.file(target), moved, merged):
+        if merged is None:
+            move_to_copy(repo.vault, repo.file(source), repo.file(target))
+        elif swap_on_disk(repo.vault, repo.file(target), moved, merged):
             swap_on_disk(repo.vault, repo.file(source), edited, None)
 
 
@@ -184,7 +195,7 @@ def _check_settings(content: bytes) -> None:
 
 
 def write_file(repo: Repository, scope: Scope, path: str, change: Change, content: bytes | None) -> None:
-    """Give `path` its new `content`, which is None if git would not produce it."""
+    """Give `path` its new `content`, which is None if its name is not possible here."""
     if scope.is_per_device(repo.vault_path(path)):
         return
     if content is None:

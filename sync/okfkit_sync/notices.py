@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable
 from okfkit.base.language import _
 from okfkit.vault.root import Vault
 from okfkit_sync.live import describe_owed, read_owed
-from okfkit_sync.outcomes import Held
+from okfkit_sync.outcomes import Held, Problem
 from okfkit_sync.pending import Listing, Sorted
-from okfkit_sync.records import read_record, write_record
+from okfkit_sync.records import read_record, remove, write_record
 from okfkit_sync.repository import Repository
 from okfkit_sync.scope import Scope
 
@@ -58,6 +58,18 @@ def record_waiting(vault: Vault, held: list[Held], notices: list[str] | None, on
         held = sorted(held + [earlier for earlier in before[0] if earlier.path not in looked_at])
     if (now := (held, before[1] if notices is None else notices)) != before:
         write_record(vault.state_file("waiting.json"), {"held": now[0], "notices": now[1]}, durable=False)
+
+
+def record_failure(vault: Vault, problem: Problem | None) -> None:
+    """A lock or a merge can be seen at any time. Any other reason that a commit failed must be remembered."""
+    if problem is None:
+        remove(vault.state_file("failure.json"))
+    elif problem.kind == "error":
+        write_record(vault.state_file("failure.json"), problem._asdict(), durable=False)
+
+
+def read_failure(vault: Vault) -> Problem | None:
+    return Problem(**record) if (record := read_record(vault.state_file("failure.json"))) else None
 
 
 def unreceived(repo: Repository) -> tuple[list[Held], list[str]]:

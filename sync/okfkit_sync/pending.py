@@ -155,7 +155,8 @@ def review(
     """Store the changed files and put exactly what was stored before the guards. `deliberate` deletions pass."""
     allowed = guards.allowed_keys(repo)
     files = {path: status for path, status in live.items() if status}
-    if any(not status.st_size and abs(time.time() - status.st_mtime) < _SAVING for status in files.values()):
+    emptied = (status for path, status in files.items() if listing.committed[path] and not status.st_size)
+    if any(abs(time.time() - status.st_mtime) < _SAVING for status in emptied):
         time.sleep(_SAVING)
     large = {
         path: alarm

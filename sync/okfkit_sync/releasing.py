@@ -16,6 +16,7 @@ from okfkit_sync.pending import list_pending
 from okfkit_sync.repository import open_repository
 from okfkit_sync.scope import Scope, is_within
 from okfkit_sync.swap import swap_file
+from okfkit_sync.trees import live_form
 
 
 def _unnamed(held: list[Held], told: list[Held]) -> list[Held]:
@@ -55,7 +56,5 @@ def undelete(vault: Vault) -> list[str]:
         held = {file.path for file in snapshot(index).committed.held if file.reason == "mass-deletion"}
         for path, entry in list_pending(repo, env=index.env).committed.items():
             if entry and (name := repo.vault_path(path)) in held and not (live := read_if_present(vault.file(name))):
-                content = repo.run("cat-file", "--filters", f"--path={path}", entry.oid)
-                if swap_file(vault, name, live, content):
-                    restored.append(name)
+                restored += [name] * swap_file(vault, name, live, live_form(repo, path, entry.oid))
     return restored

@@ -89,6 +89,8 @@ def _wait(process: "subprocess.Popen[bytes]", input: bytes | None, patience: flo
         try:
             return process.communicate(timeout=min(1.0, patience))
         except subprocess.TimeoutExpired as waiting:
+            if process.poll() is not None and sys.platform != "win32":  # a shared ssh connection keeps the pipes open
+                return waiting.stdout or b"", waiting.stderr or b""
             if len(waiting.stderr or b"") > heard:
                 heard, deadline = len(waiting.stderr or b""), time.monotonic() + patience
             elif time.monotonic() >= deadline:

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
 from okfkit.vault.conflicts import original_of
-from okfkit.vault.edits import Uneditable, key_spans, newline_of, put_key_text
+from okfkit.vault.edits import Uneditable, key_spans, newline_of, put_key_text, set_key
 from okfkit.vault.frontmatter import read_frontmatter
 from okfkit.vault.markers import marker_lines
 from okfkit.vault.root import Vault
+from okfkit.vault.yaml_layout import LINE_END
 from okfkit_sync.commits import commit_edits, commit_paths
-from okfkit_sync.conflicts import Keep, as_text, read_versions
+from okfkit_sync.conflicts import Keep, Versions, as_text, read_versions
 from okfkit_sync.locks import writer_lock
 from okfkit_sync.merging import split_note
 from okfkit_sync.outcomes import Conflict
@@ -23,7 +24,7 @@ from okfkit_sync.swap import swap_file
 
 def _passages(note: str, copy: str) -> Iterator[tuple[list[str], list[str]]]:
     """Runs of lines, as the note and as the copy have them."""
-    ours, theirs = (text.removeprefix("\ufeff").splitlines() for text in (note, copy))
+    ours, theirs = (LINE_END.split(text.removeprefix("\ufeff").rstrip("\r\n")) for text in (note, copy))
     for _tag, start, end, copy_start, copy_end in difflib.SequenceMatcher(None, ours, theirs).get_opcodes():
         yield ours[start:end], theirs[copy_start:copy_end]
 
@@ -39,8 +40,11 @@ def _both_blocks(note: str, copy: str) -> tuple[str, list[str]]:
         for name, (start, end) in key_spans(copy).items():
             if name not in ours:
                 note = put_key_text(note, name, copy[start:end])
-            if name == "generated" or ours.get(name, theirs[name]) == theirs[name]:
-                copy = copy[:start] + " " * (end - start - 1) + "\n" + copy[end:]
+            elif isinstance(ours[name], list) and isinstance(theirs[name], list):
+                note = set_key(note, name, ours[name] + [item for item in theirs[name] if item not in ours[name]])
+            elif name != "generated" and ours[name] != theirs[name]:
+                continue
+            copy = copy[:start] + " " * (end - start - 1) + "\n" + copy[end:]  # blanked, so that the spans still hold
     except Uneditable:
         pass
     return note, [line for line in copy.splitlines()[1:-1] if line.strip() and (line[0] != "#" or line not in note)]
@@ -57,9 +61,9 @@ def _both(note: str, copy: str, device: str) -> str:
     return block + _joined(lines, note)
 
 
-def draft_for_editor(vault: Vault, conflict: Conflict) -> bytes:
+def draft_for_editor(conflict: Conflict, seen: Versions) -> bytes:
     """Both versions in one text, with git's markers around each difference. It is for a file outside the vault."""
-    note, copy = map(as_text, read_versions(vault, conflict))
+    note, copy = map(as_text, seen)
     if note is None or copy is None:
         raise OkfError(_("{path} is not text.").format(path=conflict.note), _("Choose with --keep note, copy or both."))
     lines = []
@@ -77,11 +81,14 @@ def _free_name(vault: Vault, conflict: Conflict) -> str:
     return next(name for name in names if not os.path.lexists(vault.file(name)))
 
 
-def _settle(
-    vault: Vault, conflict: Conflict, seen: tuple[bytes | None, bytes], path: str, content: bytes | None, how: str
-) -> str:
-    """Both versions are committed first, so that the one that goes is still in history."""
-    commit_edits(vault, [conflict.note, conflict.copy])
+def saved_versions(vault: Vault, conflict: Conflict) -> Versions:
+    """Both are committed first, so that the one that goes is still in history."""
+    with writer_lock(vault):
+        commit_edits(vault, [conflict.note, conflict.copy])
+        return read_versions(vault, conflict)
+
+
+def _settle(vault: Vault, conflict: Conflict, seen: Versions, path: str, content: bytes | None, how: str) -> str:
     expected = seen[0] if path == conflict.note else None
     unchanged = read_versions(vault, conflict) == seen
     if not (
@@ -98,7 +105,9 @@ def _settle(
 def resolve(vault: Vault, conflict: Conflict, keep: Keep) -> str:
     """Settle a conflict, and return the path of what was kept of it."""
     with writer_lock(vault):
-        seen = note, copy = read_versions(vault, conflict)
+        seen = note, copy = saved_versions(vault, conflict)
+        if not os.path.lexists(vault.file(conflict.copy)):  # a pull has just settled it
+            return conflict.note
         is_folder = os.path.isdir(vault.file(conflict.note))
         if keep == "note":
             return _settle(vault, conflict, seen, conflict.note, None, "Kept the note.")
@@ -111,7 +120,7 @@ def resolve(vault: Vault, conflict: Conflict, keep: Keep) -> str:
         return _settle(vault, conflict, seen, _free_name(vault, conflict), copy, "Kept both versions, as two files.")
 
 
-def resolve_with(vault: Vault, conflict: Conflict, seen: tuple[bytes | None, bytes], content: bytes) -> str:
+def resolve_with(vault: Vault, conflict: Conflict, seen: Versions, content: bytes) -> str:
     """Settle a conflict with what the user made of the two versions that were `seen`."""
     if lines := marker_lines(decode(content)):
         message = _("Line {line} still starts two versions of a passage, so nothing was changed.").format(line=lines[0])

@@ -14,7 +14,7 @@ from okfkit.vault.generated import meta_path
 from okfkit.vault.scan import GENERATED
 from okfkit.vault.topic import TOPIC
 from okfkit_sync.records import read_record, write_record
-from okfkit_sync.repository import Repository
+from okfkit_sync.repository import Repository, decode
 
 # Obsidian's settings folder may have any name that starts with a dot.
 DEVICE_FILES = (
@@ -85,21 +85,27 @@ class Scope:
         self._generated = {meta_path(repo.vault._replace(settings=self.settings), name) for name in GENERATED}
         ignore_file = os.path.join(repo.vault.root, IGNORE_FILE)
         ignored = (os.path.isfile(ignore_file) and read_if_present(ignore_file)) or b""
+        layers = read_layers(repo.vault.root)
         self._shared = {
-            SHARED_FILE: list(read_layers(repo.vault.root)["shared"].get("sync.exclude", ())),
+            SHARED_FILE: list(layers["shared"].get("sync.exclude", ())),
             IGNORE_FILE: ignored.decode("utf-8-sig", errors="replace").splitlines(),
         }
         self._file = repo.own_file(f"exclusions-{zlib.crc32(os.fsencode(repo.prefix)):08x}.json")
         record = read_record(self._file)
         self._seen: dict[str, list[str]] = record.get("seen", {})
         self._lifted = [Lifted(*lifted) for lifted in record.get("lifted", ())]
+        # A pulled setting could call any folder the topics folder, so the one that the user chose to sync stays.
+        self._chosen_folder: str | None = record.get("topics_folder")
+        own = (layers["user"] | layers["vault"]).get("notes.topics_folder")
+        folder = own or self._chosen_folder or self.settings.notes.topics_folder
+        self._topics_folder = folder if self.settings.sync.scope == "topics" else None
 
     def _save(self) -> None:
-        write_record(self._file, {"seen": self._seen, "lifted": self._lifted})
+        write_record(self._file, {"seen": self._seen, "lifted": self._lifted, "topics_folder": self._topics_folder})
 
     def remember(self, *, pulled: bool = False) -> None:
         """Note the shared exclusions. A change to them counts at once only if it is an uncommitted edit made here."""
-        if self._seen != self._shared:
+        if (self._seen, self._chosen_folder) != (self._shared, self._topics_folder):
             for source, before in self._seen.items():
                 status = ("status", "--porcelain", "--", self.repo.prefix + source)
                 if before and before != self._shared[source] and (pulled or not self.repo.run(*status)):
@@ -107,8 +113,17 @@ class Scope:
             self._seen = self._shared
             self._save()
 
+    def remember_ignored(self) -> None:
+        """Note what git ignores now, ahead of a pull that changes an ignore file in a subfolder."""
+        listing = decode(self.repo.run("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"))
+        ignored = [
+            "/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", self.repo.vault_path(path)) for path in listing.split("\0")[:-1]
+        ]
+        self._lifted.append(Lifted("", ignored, []))
+        self._save()
+
     def _keeps(self, lifted: Lifted, path: str) -> bool:
-        dropped = _matches(lifted.patterns, path) and not _matches(self._shared[lifted.source], path)
+        dropped = _matches(lifted.patterns, path) and not _matches(self._shared.get(lifted.source, ()), path)
         return dropped and not is_within(path, lifted.released)
 
     def forget_unneeded(self, paths: Collection[str]) -> None:
@@ -137,8 +152,8 @@ class Scope:
 
     def only_as_topic(self, path: str) -> bool:
         """Whether this file syncs only if it is a topic."""
-        always = (self.settings.notes.topics_folder, os.path.dirname(SHARED_FILE), IGNORE_FILE)
-        return self.settings.sync.scope == "topics" and not is_within(path, always)
+        folder = self._topics_folder
+        return folder is not None and not is_within(path, (folder, os.path.dirname(SHARED_FILE), IGNORE_FILE))
 
     def is_private(self, path: str) -> bool:
         """Kept here by the user's choice."""

@@ -38,7 +38,8 @@ class Screen:
         for path, oid in versions:
             name = repo.vault_path(path)
             large = sizes[oid] > guards.LARGEST_FILE and guards.too_large(name, 0).key not in self._allowed
-            if large or scope.is_excluded(name) or (scope.only_as_topic(name) and not name.endswith(".md")):
+            excluded = scope.is_excluded(name) or scope.was_excluded(name)
+            if large or excluded or (scope.only_as_topic(name) and not name.endswith(".md")):
                 self._barred.add((path, oid))
         rest = list(versions - self._barred)
         for (path, oid), content in zip(rest, read_blobs(repo, (oid for _, oid in rest)), strict=True):

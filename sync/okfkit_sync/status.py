@@ -8,8 +8,8 @@ from okfkit.base.language import _, ngettext
 from okfkit.vault.root import Vault
 from okfkit_sync.conflicts import known_conflicts, open_conflicts
 from okfkit_sync.credentials import without_credentials
-from okfkit_sync.gitlocks import check_not_locked
-from okfkit_sync.notices import read_waiting, some_of, unreceived
+from okfkit_sync.gitlocks import check_free_to_commit
+from okfkit_sync.notices import read_failure, read_waiting, some_of, unreceived
 from okfkit_sync.outcomes import Conflict, Held, Problem, Stopped, problem_of
 from okfkit_sync.pending import list_pending, sort_pending
 from okfkit_sync.records import read_record, write_record
@@ -146,8 +146,9 @@ def read_status(vault: Vault) -> SyncStatus:
         return without_history(vault)
     try:
         listing = list_pending(repo)
-        check_not_locked(os.path.join(repo.git_dir, "index.lock"))
-        return status_of(repo, repo.upstream(listing.branch), sort_pending(repo, Scope(repo), listing).live, None)
+        check_free_to_commit(repo, listing.branch)
+        uncommitted = sort_pending(repo, Scope(repo), listing).live
+        return status_of(repo, repo.upstream(listing.branch), uncommitted, read_failure(vault) if uncommitted else None)
     except Stopped as error:
         return status_of(repo, repo.upstream(), (), problem_of(error))
     except GitError as error:

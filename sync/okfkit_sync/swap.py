@@ -58,7 +58,7 @@ def finish_swap(vault: Vault) -> None:
     """Clear away the hidden files of the last swap. One that holds somebody's save becomes visible."""
     if not (record := read_record(writers_file(vault, _RECORD))):
         return
-    file, fresh, aside = (os.path.normpath(os.path.join(vault.root, name)) for name in record["files"])
+    file, fresh, aside = record["files"]
     if os.path.exists(aside):
         move_to_free_name(aside, file)
     for hidden in filter(os.path.exists, (aside, fresh)):
@@ -105,9 +105,8 @@ def swap_on_disk(vault: Vault, file: str, expected: bytes | None, content: bytes
             remove(fresh)
     aside = "{}.old{}".format(*os.path.splitext(fresh))
     try:
-        files = [os.path.relpath(name, vault.root) for name in (file, fresh, aside)]
         known = [revision_of(expected), revision_of(content or b"")]
-        write_record(writers_file(vault, _RECORD), {"files": files, "known": known}, durable=False)
+        write_record(writers_file(vault, _RECORD), {"files": [file, fresh, aside], "known": known}, durable=False)
     except OSError:
         remove(fresh)
         raise

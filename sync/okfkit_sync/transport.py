@@ -91,6 +91,8 @@ def push(repo: Repository, upstream: Upstream, commit: str) -> str | None:
     with changing_refs(repo, "remote", [upstream.tracking_ref], _LONGEST_TRANSFER):
         result = _talk(repo, upstream, "push", *plain, "--", upstream.remote, f"{commit}:refs/heads/{upstream.branch}")
     if result.status == 0:
+        if not repo.config.get(f"remote.{upstream.remote}.fetch", "").endswith(f"refs/remotes/{upstream.remote}/*"):
+            set_ref(repo, upstream.tracking_ref, commit)  # git does so only for a branch that it is told to fetch
         return None
     if refusals.is_race(said := f"{result.errors}\n{result.output.decode(errors='replace')}"):
         return said

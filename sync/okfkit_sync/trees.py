@@ -56,6 +56,11 @@ def has_content(entry: Entry | None, content: bytes) -> bool:
     return digest.hexdigest() == entry.oid
 
 
+def is_checkout_of(entry: Entry | None, content: bytes) -> bool:
+    """As far as can be told without git's filters: the same but for line ends."""
+    return has_content(entry, content) or has_content(entry, content.replace(b"\r\n", b"\n"))
+
+
 def folders_of(path: str) -> Iterator[str]:
     while path := path.rpartition("/")[0]:
         yield path
@@ -140,6 +145,11 @@ def read_entries(repo: Repository, *entries: Entry | None) -> list[bytes]:
 def write_blob(repo: Repository, content: bytes, live_path: str | None = None) -> str:
     """Content from a `live_path` passes git's filters for it, such as those for line ends."""
     return repo.text("hash-object", "-w", "--stdin", *([f"--path={live_path}"] if live_path else []), input=content)
+
+
+def live_form(repo: Repository, path: str, oid: str) -> bytes:
+    """Stored content as git would write it to `path`, through its filters."""
+    return repo.run("cat-file", "--filters", f"--path={path}", oid)
 
 
 def identity(repo: Repository, role: str, person: tuple[str, str] | None = None, when: float | None = None) -> str:

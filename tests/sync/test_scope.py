@@ -1,0 +1,122 @@
+import pytest
+
+from okfkit.base.settings.changes import set_setting, unset_setting
+from okfkit_sync.commits import commit_edits
+from okfkit_sync.releasing import allow
+from tests.support.vaults import topic_text
+
+CONFIG = ".okfkit/config.toml"
+EXCLUDING = 'format = 1\n[sync]\nexclude = ["Diary"]\n'
+
+
+def test_per_device_files_and_plugin_data_stay_out_with_no_ignore_file(devices):
+    shared = {".obsidian/app.json", ".obsidian/plugins/ai/main.js", ".obsidian/plugins/ai/manifest.json"}
+    own = {".obsidian/workspace.json", ".mobile/workspace-mobile.json", ".obsidian/plugins/ai/data.json"}
+    own |= {".obsidian/plugins/ai/index/vectors.bin", ".trash/old.md", "a/.DS_Store", "meta/Health.md"}
+    devices.first(dict.fromkeys(shared | own, "{}") | {".gitignore": ""})
+    assert devices.pushed() == shared
+
+
+def test_a_tracked_workspace_file_never_conflicts_and_the_way_out_is_told(devices):
+    path = ".obsidian/workspace.json"
+    laptop = devices.first({path: "old"})
+    laptop.commit()
+    laptop.sync()
+    desk = devices.clone("desk")
+    laptop.write(path, "laptop")
+    assert "git rm --cached" in laptop.sync().notices[0]
+    laptop.git("rm", "--cached", "--force", path)
+    assert laptop.sync().notices == desk.sync().notices == []
+    assert (devices.pushed(), laptop.read(path), desk.read(path)) == (set(), "laptop", "old")
+
+
+def test_an_excluded_folder_stays_here_even_if_it_was_committed_first(devices):
+    laptop = devices.first()
+    laptop.write("Diary/Tuesday.md", topic_text("Dear diary."))
+    laptop.write("a.md", "A.")
+    commit_edits(laptop.vault)
+    set_setting(laptop.vault.root, "sync.exclude", ["Diary/"])
+    laptop.sync()
+    assert devices.pushed() == {"a.md"}
+    assert "Tuesday" not in devices.history()
+    assert "Dear diary." in laptop.read("Diary/Tuesday.md")
+
+
+@pytest.mark.parametrize(
+    ("file", "before", "after"),
+    [
+        (CONFIG, EXCLUDING, "format = 1\n"),
+        (CONFIG, EXCLUDING, EXCLUDING.replace('"]', '", "!Diary"]')),
+        (".gitignore", "Diary/\n", "# nothing\n"),
+    ],
+)
+@pytest.mark.parametrize("plain_pull", [False, True])
+def test_a_pull_cannot_lift_an_exclusion(devices, file, before, after, plain_pull):
+    laptop, desk = devices.pair({file: before, "Diary/a.md": "Dear diary."})
+    desk.write(file, after)
+    desk.sync()
+    if plain_pull:
+        laptop.git("pull", "--quiet")
+    laptop.sync()
+    laptop.write("Diary/b.md", "More.")
+    assert "Diary/a.md, Diary/b.md" in laptop.sync().notices[0]
+    assert (allow(laptop.vault), devices.pushed()) == ([], set())
+    assert allow(laptop.vault, ["Diary/b.md"]) == ["Diary/b.md"]
+
+
+def test_a_pull_cannot_lift_the_ignore_file_of_a_subfolder(devices):
+    laptop, desk = devices.pair({"work/.gitignore": "*.private.md\n", "work/[a] b.private.md": "Mine."})
+    desk.delete("work/.gitignore")
+    desk.sync()
+    assert "work/[a] b.private.md" in laptop.sync().notices[0]
+    assert devices.pushed() == set()
+
+
+def test_a_pull_cannot_name_a_private_folder_the_topics_folder(devices):
+    laptop, desk = devices.pair()
+    set_setting(laptop.vault.root, "sync.scope", "topics")
+    laptop.write("Diary/a.md", "Dear diary.")
+    desk.write(CONFIG, 'format = 1\n[notes]\ntopics_folder = "Diary"\n')
+    desk.sync()
+    laptop.sync()
+    assert (laptop.vault.settings.notes.topics_folder, devices.pushed()) == ("Diary", set())
+
+
+def test_the_user_can_lift_an_exclusion(devices):
+    laptop = devices.first({CONFIG: EXCLUDING, "Diary/a.md": "Dear diary."})
+    unset_setting(laptop.vault.root, "sync.exclude", shared=True)
+    laptop.sync()
+    assert devices.pushed() == {"Diary/a.md"}
+
+
+def test_a_pull_neither_deletes_nor_publishes_an_excluded_file(devices):
+    laptop, desk = devices.pair({"Diary/old.md": "Old.\n", ".gitignore": "/private.md\n"})
+    desk.write("private.md", "Mine alone.\n")
+    laptop.write(CONFIG, EXCLUDING)
+    laptop.write("private.md", "Theirs.\n")
+    laptop.git("add", "--force", "private.md")
+    laptop.git("rm", "--cached", "Diary/old.md")
+    laptop.sync()
+    assert "private.md" in desk.sync().notices[0]
+    desk.sync()
+    assert desk.files() == {"Diary/old.md": "Old.\n", "private.md": "Mine alone.\n"}
+    assert "Mine alone" not in devices.history()
+
+
+def test_topics_only(devices):
+    laptop = devices.first()
+    laptop.write("earlier.md", "Committed before the choice.")
+    commit_edits(laptop.vault)
+    set_setting(laptop.vault.root, "sync.scope", "topics")
+    for path, text in {
+        "topics/a.png": "\0",
+        "far/b.md": topic_text(),
+        "c.md": "A type: Topic, it is not.",
+        "d.png": "\0",
+    }.items():
+        laptop.write(path, text)
+    laptop.sync()
+    assert devices.pushed() == {"topics/a.png", "far/b.md"}
+    laptop.delete("far/b.md")
+    laptop.sync()
+    assert devices.pushed() == {"topics/a.png"}
