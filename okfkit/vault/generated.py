@@ -27,12 +27,16 @@ def _is_backlinks(content: bytes) -> bool:
         return False
 
 
+def is_generated(content: bytes) -> bool:
+    return MARK.encode() in content[:1000] or _is_backlinks(content)
+
+
 def write_generated(file: str, content: bytes) -> bool:
     """Write `file` if its content differs, and say whether it did. A file that is not ours is never replaced."""
     before = read_if_present(file)
     if before == content:
         return False
-    if before and MARK.encode() not in before[:1000] and not _is_backlinks(before):
+    if before and not is_generated(before):
         raise OkfError(
             _("{file} was not written by okfkit, so it is left alone.").format(file=file),
             _("Move or rename it, or choose another folder with `okfkit config set notes.meta_folder NAME`."),
