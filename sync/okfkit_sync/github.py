@@ -34,11 +34,8 @@ class GitHubUnreachable(OkfError):
 
 
 class Hosted(NamedTuple):
-    name: str  # OWNER/NAME as GitHub spells it today, which differs after a rename
-    url: str
+    url: str  # under the name that it has today, which differs after a rename
     public: bool
-    writable: bool  # also when GitHub does not say
-    created: bool = False
 
 
 def is_repository_name(text: str) -> bool:
@@ -79,7 +76,7 @@ def _refusal(error: "GithubException", server: Address, token: Token | None) -> 
             _("GitHub is having trouble (error {status}).").format(status=error.status), _("Try again later.")
         )
     if error.status == 401:
-        return _sign_in(server, token)
+        return sign_in_failure(server, token)
     if "x-github-sso" in headers:
         hint = _("Authorise the token for the organisation's single sign-on, in GitHub's token settings.")
     elif error.status in (403, 404):
@@ -92,7 +89,7 @@ def _refusal(error: "GithubException", server: Address, token: Token | None) -> 
     return OkfError(_("GitHub refused: {reason}").format(reason=said or error.status), hint)
 
 
-def _sign_in(server: Address, token: Token | None) -> OkfError:
+def sign_in_failure(server: Address, token: Token | None) -> OkfError:
     if token:
         message = _("{host} did not accept the token from {source}.").format(host=server.host, source=token.source)
     else:
@@ -124,14 +121,11 @@ def _api(server: Address, token: Token | None) -> Iterator["Github"]:
             raise _unreachable(server) from None
 
 
-def _hosted(repository: "Repository", server: Address, *, created: bool = False) -> Hosted:
+def _hosted(repository: "Repository", server: Address) -> Hosted:
     if not isinstance(repository.private, bool) or not is_repository_name(str(repository.full_name)):
         raise _unreachable(server)  # such as a hotel's sign-in page
     # The address is built here rather than taken from the reply, so that it is on the token's own host.
-    permissions = repository.raw_data.get("permissions") or {}
-    writable = permissions.get("push", True) and not repository.raw_data.get("archived")
-    url = f"{server.site}/{repository.full_name}.git"
-    return Hosted(repository.full_name, url, not repository.private, writable, created)
+    return Hosted(f"{server.site}/{repository.full_name}.git", not repository.private)
 
 
 def _find(api: "Github", name: str, server: Address) -> Hosted | None:
@@ -143,29 +137,31 @@ def _find(api: "Github", name: str, server: Address) -> Hosted | None:
         return None
 
 
-def _create(api: "Github", name: str, server: Address) -> Hosted:
-    owner, short = name.split("/")
-    account = api.get_user()
-    home = account if account.login.casefold() == owner.casefold() else api.get_organization(owner)
-    created = home.create_repo(short, private=True, auto_init=False, description="Notes and agent memory")
-    return _hosted(created, server, created=True)
-
-
-def find_repository(name: str, settings: Settings, *, create: bool = False) -> Hosted | None:
-    """The repository `OWNER/NAME`. With `create`, a missing one is made: private and empty."""
+def _checked(name: str) -> str:
     if not is_repository_name(name):
         raise OkfError(
             _("{name} is not the name of a GitHub repository.").format(name=without_credentials(name)),
             _("Write it as OWNER/NAME, with letters, digits, `-`, `_` and `.` only."),
         )
-    name, server = name.removesuffix(".git"), github_server(settings)
-    token = token_for(server, settings)
+    return name.removesuffix(".git")
+
+
+def find_repository(name: str, settings: Settings) -> Hosted | None:
+    """The repository `OWNER/NAME`, if there is one that we may see."""
+    name, server = _checked(name), github_server(settings)
+    with _api(server, token_for(server, settings)) as api:
+        return _find(api, name, server)
+
+
+def create_repository(name: str, settings: Settings) -> Hosted:
+    """Make `OWNER/NAME`, private and empty, for the token's user or for an organisation."""
+    (owner, short), server = _checked(name).split("/"), github_server(settings)
+    if (token := token_for(server, settings)) is None:
+        raise sign_in_failure(server, None)
     with _api(server, token) as api:
-        if (found := _find(api, name, server)) or not create:
-            return found
-        if token is None:
-            raise _sign_in(server, None)
-        return _create(api, name, server)
+        account = api.get_user()
+        home = account if account.login.casefold() == owner.casefold() else api.get_organization(owner)
+        return _hosted(home.create_repo(short, private=True, auto_init=False), server)
 
 
 def _server_of(address: Address, settings: Settings) -> Address | None:

@@ -4,7 +4,7 @@ import pytest
 
 from okfkit.base.errors import OkfError
 from okfkit.base.settings.table import Settings
-from okfkit_sync.github import GitHubUnreachable, find_repository, is_public
+from okfkit_sync.github import GitHubUnreachable, create_repository, find_repository, is_public
 from tests.support.github import TOKEN
 
 DEFAULTS = Settings({})
@@ -13,28 +13,22 @@ DEFAULTS = Settings({})
 @pytest.mark.parametrize("name", ["writer/notes", "acme/notes"])
 def test_a_missing_repository_is_created_private_and_then_found(github, name):
     assert find_repository(name, DEFAULTS) is None
-    created = find_repository(name, DEFAULTS, create=True)
-    assert created == (name, f"{github.url}/{name}.git", False, True, True)
+    created = create_repository(name, DEFAULTS)
+    assert created == (f"{github.url}/{name}.git", False)
     assert github.repositories[name]["private"] is True
-    assert find_repository(name + ".git", DEFAULTS, create=True) == created._replace(created=False)
+    assert find_repository(name + ".git", DEFAULTS) == created
 
 
 def test_a_renamed_repository_is_followed(github):
     url = github.add("acme/new")
     github.moved["acme/old"] = "acme/new"
-    assert find_repository("acme/old", DEFAULTS, create=True).url == url
-
-
-@pytest.mark.parametrize("facts", [{"archived": True}, {"permissions": {"push": False}}])
-def test_a_repository_that_takes_no_push_is_known(github, facts):
-    github.add("acme/notes", **facts)
-    assert not find_repository("acme/notes", DEFAULTS).writable
+    assert find_repository("acme/old", DEFAULTS).url == url
 
 
 @pytest.mark.parametrize("name", ["notes", "a/b/c", "acme/..", "acme/my notes", "acme/笔记", "-a/b"])
 def test_a_bad_name_is_refused_before_any_request(github, name):
     with pytest.raises(OkfError, match="OWNER/NAME"):
-        find_repository(name, DEFAULTS, create=True)
+        create_repository(name, DEFAULTS)
     assert github.requests == []
 
 
@@ -46,16 +40,16 @@ def test_signing_in_is_explained(github, monkeypatch, program):
     assert TOKEN not in str(caught.value)
     monkeypatch.delenv("GITHUB_TOKEN")
     with pytest.raises(OkfError, match=r"not signed in.*gh auth login"):
-        find_repository("acme/notes", DEFAULTS, create=True)
+        create_repository("acme/notes", DEFAULTS)
 
 
 def test_creation_that_github_refuses_is_explained(github):
     with pytest.raises(OkfError, match="Check the owner's name"):
-        find_repository("stranger/notes", DEFAULTS, create=True)
+        create_repository("stranger/notes", DEFAULTS)
     github.add("acme/hidden")
     del github.repositories["acme/hidden"]
     with pytest.raises(OkfError, match=r"already exists on this account.*give the token access"):
-        find_repository("acme/hidden", DEFAULTS, create=True)
+        create_repository("acme/hidden", DEFAULTS)
 
 
 @pytest.mark.parametrize(
@@ -72,7 +66,7 @@ def test_creation_that_github_refuses_is_explained(github):
 def test_error_replies_are_explained_and_never_retried(github, status, headers, body, kind, words):
     github.failure = (status, headers, body)
     with pytest.raises(OkfError, match=words) as caught:
-        find_repository("acme/notes", DEFAULTS, create=True)
+        find_repository("acme/notes", DEFAULTS)
     assert type(caught.value) is kind and len(github.requests) == 1
 
 

@@ -1,0 +1,147 @@
+"""Turning notes that a person chose into topics. Only properties are added; the text stays as it is."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from okfkit.app.setup.summaries import describe_note, title_of
+from okfkit.base.errors import OkfError
+from okfkit.base.files import read_if_present
+from okfkit.base.secrets import find_secrets
+from okfkit.memory.callers import Caller
+from okfkit.memory.changes import FileChange, Outcome, apply_change, changing
+from okfkit.memory.triggers import suggest_triggers
+from okfkit.vault.cache import Cache
+from okfkit.vault.conflicts import original_of
+from okfkit.vault.edits import Uneditable, set_keys
+from okfkit.vault.frontmatter import block_after_blank_lines
+from okfkit.vault.lookup import find_note
+from okfkit.vault.note import Note
+from okfkit.vault.reader import parse_note
+from okfkit.vault.root import nfc, path_within
+from okfkit.vault.topic import TOPIC, Topic, read_topic
+
+FORMER = "x-former-"  # the start of a key that keeps a value which had to give way
+
+
+class Adoption(NamedTuple):
+    id: str
+    title: str
+    description: str
+    triggers: tuple[str, ...]
+    remarks: tuple[str, ...]  # about properties that it had, and that mean something in a topic
+
+
+class Passed(NamedTuple):
+    id: str
+    reason: str
+    needs_user: bool = True
+
+
+class Plan(NamedTuple):
+    adoptions: list[Adoption]
+    passed: list[Passed]
+    changes: list[FileChange]
+
+
+def _named(cache: Cache, name: str) -> list[str]:
+    """The notes in a folder, or the one note, that `name` means: as in a shell, else as in the vault."""
+    root = cache.vault.root
+    on_disk = path_within(root, name) if os.path.lexists(os.path.expanduser(name)) else None
+    if on_disk is None and os.path.isabs(os.path.expanduser(name)):
+        raise OkfError(f"{name} is not in the vault {root}.", "Check the path, or move the note into the vault.")
+    path = nfc(name.replace("\\", "/")).strip("/") if on_disk is None else on_disk
+    if on_disk is None and cache.entry(f"{path}.md"):
+        return [f"{path}.md"]
+    if inside := [note for note in cache.paths() if on_disk == "" or note.startswith(f"{path}/")]:
+        return inside
+    if cache.entry(path):
+        return [path]
+    if path and path_within(root, file := os.path.join(root, path)) == path and os.path.exists(file):
+        raise OkfError(
+            f"{path} holds no note that okfkit reads.",
+            "Templates, hidden and ignored paths, and files other than Markdown are left out.",
+        )
+    return [find_note(cache, name)]
+
+
+def _obstacle(cache: Cache, note: Note, text: str) -> Passed | None:
+    if note.type.casefold() == TOPIC.casefold():
+        return Passed(note.id, "It is a topic already.", False)
+    if note.reserved or original_of(note.path):
+        return Passed(note.id, "OKF reserves this name." if note.reserved else "It is a conflicted copy.", False)
+    if problem := note.problem:
+        return Passed(note.id, f"Line {problem.line}: {problem.message} {problem.hint}")
+    if note.block == "absent" and block_after_blank_lines(note.body, 0):
+        return Passed(note.id, "Its properties do not start on the first line. Delete the blank lines above them.")
+    if secrets := find_secrets(text, cache.vault.settings):
+        found = f"Line {secrets[0].line} seems to hold a secret ({secrets[0].kind})."
+        return Passed(note.id, f"{found} Take it out or, if it is none, give the note `type: Topic` yourself.")
+    if not note.body.strip() and not describe_note(note):
+        return Passed(note.id, "It is empty.", False)
+    return None
+
+
+def _new_keys(note: Note, project: str | None) -> dict[str, Any]:
+    title = title_of(note)
+    description = describe_note(note)
+    keys: dict[str, Any] = {"type": TOPIC}
+    if project is not None and (project or note.meta.get("project")):
+        keys["project"] = project or None
+    keys |= {FORMER + name: note.meta[name] for name in keys if note.meta.get(name) not in (None, "", [], keys[name])}
+    derived = {"title": title, "description": description}
+    if not note.meta.get("triggers"):
+        derived["triggers"] = suggest_triggers(title, note.body.strip() or description)  # type: ignore[assignment]
+    return keys | {name: value for name, value in derived.items() if value and note.meta.get(name) in (None, "", [])}
+
+
+def _remarks(note: Note, topic: Topic) -> tuple[str, ...]:
+    remarks = [f"Its old {key.removeprefix(FORMER)} is kept as `{key}`." for key in note.meta if key.startswith(FORMER)]
+    if topic.project:
+        remarks.append(f'It is recalled only in the project {topic.project}; `--project ""` makes it global.')
+    if topic.status == "deprecated":
+        remarks.append("Its status is deprecated, so it is not recalled.")
+    elif topic.status == "draft" and note.texts("status") != ("draft",):
+        remarks.append("Its status is not one of a topic's, so agents are told that it is a draft.")
+    if topic.pinned:
+        remarks.append("It is pinned, so every session starts with it.")
+    return tuple(remarks)
+
+
+def plan_adoption(
+    cache: Cache,
+    names: Sequence[str],
+    *,
+    project: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Plan:
+    """What adopting these notes and folders would change. With `project` None each note keeps its own."""
+    plan = Plan([], [], [])
+    paths = list(dict.fromkeys(path for name in names for path in _named(cache, name)))
+    for done, path in enumerate(paths, 1):
+        before = read_if_present(cache.vault.file(path)) or b""
+        note, text = parse_note(path, before), before.decode(errors="replace")
+        if passed := _obstacle(cache, note, text):
+            plan.passed.append(passed)
+        else:
+            try:
+                after = set_keys(text, _new_keys(note, project)).encode()
+            except Uneditable as error:
+                plan.passed.append(Passed(note.id, str(error)))
+            else:
+                topic = read_topic(adopted := parse_note(path, after))
+                remarks = _remarks(adopted, topic)
+                plan.adoptions.append(Adoption(topic.id, topic.title, topic.description, topic.triggers, remarks))
+                plan.changes.append(FileChange(path, before, after))
+        if progress:
+            progress(done, len(paths))
+    return plan
+
+
+def adopt(cache: Cache, plan: Plan, *, dry_run: bool = False) -> Outcome:
+    """Carry out a plan, as one commit. If a note has been edited since the preview, nothing is changed."""
+    caller = Caller(reason="Chosen to be recalled by agents.", dry_run=dry_run)
+    count = len(plan.adoptions)
+    with changing(cache, caller):
+        subject = f"Adopt {plan.adoptions[0].id}" if count == 1 else f"Adopt {count} notes as topics"
+        return apply_change(cache, caller, subject, plan.changes)

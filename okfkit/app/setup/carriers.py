@@ -1,0 +1,75 @@
+"""Recognising what already carries a folder between devices: a cloud drive, or Obsidian itself."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from okfkit.base.files import read_if_present
+
+# The folders that each service makes, on any system. macOS puts those of most others under CloudStorage.
+_CLOUD_FOLDERS = {
+    "iCloud": r"Mobile Documents|iCloud ?Drive|iCloud~.+",
+    "Dropbox": r"Dropbox( \(.+\)|-.+)?",
+    "OneDrive": r"OneDrive( ?-.+)?",
+    "Google Drive": r"Google ?Drive(-.+@.+)?|My Drive",
+    "Nutstore": r"Nutstore( Files)?|我的坚果云",
+}
+# What a service leaves at the top of a folder that the user named.
+_CLOUD_MARKS = {
+    ".dropbox.cache": "Dropbox",
+    ".dropbox": "Dropbox",
+    ".stfolder": "Syncthing",
+    ".nextcloudsync.log": "Nextcloud",
+}
+_PLUGINS = {
+    "obsidian-git": "Obsidian Git",
+    "obsidian-livesync": "Self-hosted LiveSync",
+    "remotely-save": "Remotely Save",
+}
+
+
+class Carrier(NamedTuple):
+    name: str
+    cloud: bool  # it copies hidden files too, so it would tear a git directory
+
+
+def obsidian_folders(root: str) -> list[Path]:
+    """Obsidian's settings folders. A user may give them any name that starts with a dot."""
+    hidden = (folder for folder in sorted(Path(root).glob(".*")) if folder.is_dir() and not folder.is_symlink())
+    return [folder for folder in hidden if folder.name == ".obsidian" or os.path.isfile(folder / "core-plugins.json")]
+
+
+def _enabled(file: Path) -> set[str]:
+    """Obsidian lists plugins by name, or in newer versions maps each to a switch."""
+    try:
+        plugins: Any = json.loads((read_if_present(file) or b"[]").decode("utf-8-sig"))
+        return {name for name in plugins if not isinstance(plugins, dict) or plugins[name]}
+    except (OSError, ValueError, TypeError, RecursionError):
+        return set()
+
+
+def _clouds(root: Path) -> list[str]:
+    found = []
+    home = Path.home().resolve()
+    for folder in (root, *root.parents):
+        found += [name for name, pattern in _CLOUD_FOLDERS.items() if re.fullmatch(pattern, folder.name)]
+        if folder != home:  # there `.dropbox` holds the program's own settings
+            found += [name for mark, name in _CLOUD_MARKS.items() if os.path.lexists(folder / mark)]
+        # With "Desktop & Documents" on, macOS leaves the two in place and links to them from the drive.
+        if folder.parent == home and (home / "Library/Mobile Documents/com~apple~CloudDocs" / folder.name).is_symlink():
+            found.append("iCloud")
+    return found
+
+
+def find_carriers(root: str) -> list[Carrier]:
+    """`root` has its symbolic links resolved, and need not exist yet."""
+    carriers = [Carrier(name, True) for name in _clouds(Path(root))]
+    for folder in obsidian_folders(root):
+        # Whether Sync is connected is kept outside the vault, so its being switched on is all there is to go by.
+        if "sync" in _enabled(folder / "core-plugins.json"):
+            carriers.append(Carrier("Obsidian Sync", False))
+        plugins = _enabled(folder / "community-plugins.json")
+        carriers += [Carrier(name, False) for plugin, name in _PLUGINS.items() if plugin in plugins]
+    return list(dict.fromkeys(carriers))

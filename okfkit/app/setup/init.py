@@ -1,0 +1,186 @@
+"""Setting a folder up as a vault. It is safe to repeat, and no existing note is altered."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from okfkit.app.meta import refresh_meta
+from okfkit.app.setup import history, layout, obsidian, remarks
+from okfkit.app.setup.carriers import find_carriers
+from okfkit.app.setup.probe import Remote, checked_url, create_on_github, look_at, look_on_github
+from okfkit.app.setup.remote import about_creation, check_outside, remote_url, set_remote
+from okfkit.base.errors import OkfError
+from okfkit.base.files import read_if_present
+from okfkit.base.language import _, use_language
+from okfkit.base.settings.changes import set_setting, unset_setting
+from okfkit.base.settings.layers import SHARED_FILE, load_settings
+from okfkit.base.settings.table import Settings
+from okfkit.recall.index import Index
+from okfkit.vault.cache import Cache, Progress
+from okfkit.vault.root import Vault, is_initialised, open_vault
+from okfkit_sync.commits import commit_paths
+from okfkit_sync.cycle import run_cycle
+from okfkit_sync.locks import writer_lock
+from okfkit_sync.repository import Repository
+from okfkit_sync.scope import IGNORE_FILE
+from okfkit_sync.status import SyncStatus, describe
+from okfkit_sync.swap import swap_file
+
+Announce = Callable[[str], None]
+
+
+class Outcome(NamedTuple):
+    vault: Vault
+    lines: list[str]  # all that there was to say
+    status: SyncStatus
+    added: list[str]  # the files that were written
+    needs_user: bool
+
+
+def default_folder() -> str:
+    """For a user who has no vault yet."""
+    return os.path.join(os.path.expanduser("~"), "okfkit-vault")
+
+
+def planned_vault(folder: str | os.PathLike[str]) -> Vault:
+    """The vault that `folder` would be, if it can be one. Nothing is written."""
+    use_language(load_settings().language)
+    root = layout.checked_root(folder)
+    return Vault(root, load_settings(root), is_initialised(root))
+
+
+def check_destination(vault: Vault, url: str) -> None:
+    """Whether the vault can be tied to `url`, which is empty for a repository that is yet to be made."""
+    if url:
+        check_outside(vault.root, url)
+    repo = history.usable_repository(vault, for_remote=True)
+    upstream = repo and repo.upstream()
+    # An address that never worked is a typing error, and may be corrected by running `init` again.
+    if repo and upstream and upstream.url != url and repo.text("for-each-ref", f"refs/remotes/{upstream.remote}"):
+        raise OkfError(
+            _("This vault already syncs with {url}.").format(url=remote_url(vault)),
+            _("To change that, run `okfkit init` without a remote, then `okfkit remote URL`."),
+        )
+
+
+def _destination(vault: Vault, url: str, github: str) -> Remote | None:
+    if url:
+        check_destination(vault, url := checked_url(url, vault.settings))
+        return look_at(url, vault.settings)
+    if not github:
+        return None
+    found = look_on_github(github, vault.settings)
+    check_destination(vault, found.url if found else "")
+    return found or create_on_github(github, vault.settings)
+
+
+def _apply(root: str, settings: Mapping[str, object]) -> None:
+    """A value that is the default anyway is not written down, so that it follows later releases."""
+    for key, value in settings.items():
+        if load_settings(root)[key] != value:
+            unset_setting(root, key)
+        if load_settings(root)[key] != value:
+            set_setting(root, key, value)
+
+
+def _add_files(vault: Vault, progress: Progress | None) -> list[str]:
+    """What a user has deleted since is not put back, so only a new vault gets the files for Obsidian."""
+    files: dict[str, str] = {}
+    if not vault.initialised:
+        with Cache(vault) as cache:
+            cache.refresh(progress=progress)
+            vault = vault._replace(settings=Settings(vault.settings.chosen | layout.choose_folders(cache)))
+            files = obsidian.missing_files(vault, cache.files())
+        files = {SHARED_FILE: layout.settings_text(vault, [path for path in files if path.endswith(".md")])} | files
+    before = read_if_present(vault.file(IGNORE_FILE))
+    changes = [(IGNORE_FILE, before, layout.ignore_rules(vault, before or b""))]
+    changes += [(path, None, text.encode()) for path, text in files.items()]
+    with writer_lock(vault):
+        return [path for path, old, new in changes if old != new and swap_file(vault, path, old, new)]
+
+
+def _connect(vault: Vault, repo: Repository | None, remote: Remote | None, say: Announce) -> None:
+    carriers = find_carriers(vault.root)
+    if repo is None:
+        repo = history.start_repository(vault, in_cloud=any(carrier.cloud for carrier in carriers))
+    if remote:
+        say(about_creation(remote), str(remote.problem or ""))
+        repo = set_remote(vault, remote)
+        if remote.has_history and (cycle := history.join(repo, remote.branch)):
+            if repo.head() is None:
+                raise OkfError(cycle.status.message, _("Run the same command again when that is mended."))
+            say(remarks.about_receiving(cycle.pulled, remote_url(vault)))
+
+
+def set_up(
+    vault: Vault,
+    remote: Remote | None,
+    settings: Mapping[str, object],
+    *,
+    push: bool = True,
+    announce: Announce | None = None,
+    progress: Progress | None = None,
+) -> Outcome:
+    """The writing half of `init_vault`, for a `planned_vault` and a remote that has been looked at."""
+    lines: list[str] = []
+
+    def say(*said: str) -> None:
+        for line in filter(None, said):
+            lines.append(line)
+            if announce:
+                announce(line)
+
+    root, enabled = vault.root, settings.get("sync.enabled", vault.settings.sync.enabled)
+    repo = history.usable_repository(vault, for_remote=bool(remote)) if enabled else None
+    found = layout.Contents() if vault.initialised else layout.survey(vault)
+    say(remarks.about_finding(vault, found))
+    os.makedirs(root, exist_ok=True)
+    _apply(root, settings)
+    if enabled:
+        _connect(open_vault(root), repo, remote, say)
+    added = _add_files(open_vault(root), progress)
+    vault = open_vault(root)
+    if not vault.settings.default_vault:
+        set_setting(None, "default_vault", root)
+    say(*remarks.about_files(vault, added), *remarks.about_carriers(vault))
+    exchange = bool(remote) and push
+    say(*remarks.about_history(vault, pushing=exchange, had_notes=bool(found.notes)))
+    if added:
+        commit_paths(vault, added, history.SETUP_SUBJECT)
+    # In a repository of the user's own, what they have not committed waits until they ask for a sync.
+    status = run_cycle(vault, commit=repo is None or exchange, pull=exchange, push=exchange).status
+    with Cache(vault := open_vault(root)) as cache:
+        cache.refresh(progress=progress)
+        with Index(cache) as index:  # now, so that the very first prompt is answered
+            index.update()
+        refresh_meta(cache, status)
+        say(*describe(status), *remarks.about_next_steps(cache))
+    return Outcome(vault, lines, status, added, bool(remote) and status.needs_user and (push or bool(status.problem)))
+
+
+def init_vault(
+    folder: str | os.PathLike[str],
+    *,
+    remote: str = "",
+    github: str = "",
+    topics_only: bool = False,
+    read_only: bool = False,
+    exclude: Sequence[str] = (),
+    settings: Mapping[str, object] | None = None,
+    announce: Announce | None = None,
+    progress: Progress | None = None,
+) -> Outcome:
+    """Make `folder` a vault, creating it if need be, and sync it if a `remote` or a `github` repository is named.
+
+    With `read_only`, okfkit validates and recalls but keeps no history. `announce` hears each line as it is said, and
+    so before a first push. `settings` are written for the user.
+    """
+    vault, wanted = planned_vault(folder), dict(settings or {})
+    destination = _destination(vault, remote, github)
+    if read_only or destination or topics_only:
+        wanted["sync.enabled"] = not read_only
+    if topics_only:
+        wanted["sync.scope"] = "topics"
+    if exclude:
+        wanted["sync.exclude"] = tuple(dict.fromkeys((*vault.settings.sync.exclude, *exclude)))
+    return set_up(vault, destination, wanted, announce=announce, progress=progress)

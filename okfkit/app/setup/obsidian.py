@@ -1,0 +1,128 @@
+"""What makes topics at home in Obsidian with no plugin: a template, and a Bases dashboard."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from okfkit.app.setup.carriers import obsidian_folders
+from okfkit.app.setup.layout import free_name
+from okfkit.base.language import _, language
+from okfkit.vault.reader import parse_note
+from okfkit.vault.root import Vault
+from okfkit.vault.scan import template_folders
+from okfkit.vault.topic import CONCLUSION, RECOMMENDATIONS, TOPIC
+
+# Every property is flat, since the Properties panel edits no other kind. The file's name serves as the title.
+_TEMPLATE = """\
+---
+type: Topic
+description:
+tags: []
+triggers: []
+depends: []
+open_questions: []
+status: stable
+project:
+pinned: false
+confirmed:
+---
+# {conclusion}
+
+# {recommendations}
+"""
+_PROPERTY_TYPES = {
+    **dict.fromkeys(("triggers", "depends", "open_questions", "impact"), "multitext"),
+    "pinned": "checkbox",
+    "confirmed": "date",
+}
+
+
+def template_text() -> str:
+    spoken = int(language() == "zh")
+    return _TEMPLATE.format(conclusion=CONCLUSION[spoken], recommendations=RECOMMENDATIONS[spoken])
+
+
+def _staleness(days: int) -> str:
+    """`topic.stale_from`, as nearly as Bases can say it: it knows a file's time, but not its last commit."""
+    limit = f'now() - "{days}d"'
+    aged = f"file.mtime < {limit} && if(confirmed, date(confirmed) < {limit}, true)" if days else "false"
+    return f"if(stale_after, date(stale_after) <= now(), {aged})"
+
+
+def dashboard_text(templates: list[str], stale_days: int) -> str:
+    def view(name: str, conditions: list[str], columns: list[str], **more: Any) -> dict[str, Any]:
+        filters = {"filters": {"and": conditions}} if conditions else {}
+        newest_first = [{"property": "file.mtime", "direction": "DESC"}]
+        return {
+            "type": "table",
+            "name": name,
+            **filters,
+            **more,
+            "order": ["file.name", *columns],
+            "sort": newest_first,
+        }
+
+    # A property has one type throughout a vault, and some vaults keep `type` or `status` as a list.
+    current = '!list(status).contains("deprecated")'
+    outside = [f"!file.inFolder({json.dumps(folder, ensure_ascii=False)})" for folder in templates]
+    by_project = {"property": "project", "direction": "ASC"}
+    dashboard = {
+        "filters": {"and": ['file.ext == "md"', f'list(type).contains("{TOPIC}")', *outside]},
+        "formulas": {"stale": _staleness(stale_days)},
+        "views": [
+            view(_("All topics"), [], ["description", "status", "project", "pinned", "file.mtime"]),
+            view(_("Drafts"), ['list(status).contains("draft")'], ["description", "status", "project"]),
+            view(_("Stale"), [current, "formula.stale"], ["description", "confirmed", "stale_after", "file.mtime"]),
+            view(_("Pinned"), [current, "pinned == true"], ["description", "project", "pinned"]),
+            view(_("Open questions"), [current, "!open_questions.isEmpty()"], ["open_questions", "project"]),
+            view(_("By project"), [current], ["description", "status"], groupBy=by_project),
+        ],
+    }
+    return yaml.safe_dump(dashboard, allow_unicode=True, sort_keys=False, width=1000)
+
+
+def _has_template(vault: Vault, folders: list[str]) -> bool:
+    files = (file for folder in folders for file in Path(vault.root, folder).rglob("*.md") if file.is_file())
+    # Placeholders often make a template's YAML unreadable, so its text is searched too.
+    contents = (file.read_bytes() for file in files)
+    return any(b"type: Topic" in content or parse_note("", content).type == TOPIC for content in contents)
+
+
+def _has_dashboard(vault: Vault, files: list[str]) -> bool:
+    return any(b'"Topic"' in Path(vault.file(path)).read_bytes() for path in files if path.endswith(".base"))
+
+
+def _unused(vault: Vault, folder: str, names: tuple[str, ...]) -> str:
+    inside = vault.file(folder) if folder else vault.root
+    taken = {name.casefold() for name in os.listdir(inside)} if os.path.isdir(inside) else set()
+    return f"{folder}/{free_name(names, lambda name: name.casefold() not in taken)}".lstrip("/")
+
+
+def missing_files(vault: Vault, files: list[str]) -> dict[str, str]:
+    """The text of each file to add, by its path. `files` are those the vault has; none of them is changed."""
+    added = {}
+    settings_folder = next((folder.name for folder in obsidian_folders(vault.root)), ".obsidian")
+    # Obsidian's settings can name any path, and we write only to a real folder of the vault.
+    real = (os.path.normpath(os.path.join(vault.root, folder)) for folder in template_folders(vault))
+    folders = [
+        Path(folder).relative_to(vault.root).as_posix()
+        for folder in real
+        if folder.startswith(vault.root + os.sep) and os.path.realpath(folder) == folder and not os.path.isfile(folder)
+    ]
+    own_settings = {"types.json": {"types": _PROPERTY_TYPES}}
+    if not folders:
+        folders = [_unused(vault, "", ("templates", "okfkit-templates"))]
+        own_settings["templates.json"] = {"folder": folders[0]}  # type: ignore[dict-item]
+    for name, content in own_settings.items():
+        linked = os.path.islink(os.path.join(vault.root, settings_folder))
+        if not linked and not os.path.lexists(os.path.join(vault.root, settings_folder, name)):
+            added[f"{settings_folder}/{name}"] = json.dumps(content, indent=2) + "\n"
+    if not _has_template(vault, folders):
+        added[_unused(vault, folders[0], ("Topic.md", "Topic (okfkit).md"))] = template_text()
+    if not _has_dashboard(vault, files):
+        path = _unused(vault, vault.settings.notes.topics_folder, ("Topics.base", "Topics (okfkit).base"))
+        added[path] = dashboard_text(folders, vault.settings.notes.stale_days)
+    return added

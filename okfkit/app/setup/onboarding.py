@@ -1,0 +1,228 @@
+"""The questions that set okfkit up, free of any interface. Nothing is written before `finish`."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from okfkit.app.setup import model_steps
+from okfkit.app.setup.history import is_kept_elsewhere, usable_repository
+from okfkit.app.setup.init import Announce, Outcome, check_destination, default_folder, init_vault, planned_vault
+from okfkit.app.setup.layout import Contents, survey
+from okfkit.app.setup.model_steps import ModelOffer
+from okfkit.app.setup.probe import Remote, checked_url, look_at, look_on_github, names_repository
+from okfkit.app.setup.questions import YES, Choice, Question, question_text, read_answer, yes_or_no
+from okfkit.app.setup.remarks import carrier_warnings
+from okfkit.app.setup.remote import remote_url
+from okfkit.base.errors import OkfError
+from okfkit.base.language import N_, _, use_language
+from okfkit.base.settings.layers import load_settings
+from okfkit.base.settings.table import DEFINITIONS, Settings
+from okfkit.vault.cache import Progress
+from okfkit.vault.root import Vault
+
+__all__ = ["Choice", "ModelOffer", "Onboarding", "Question", "question_text"]
+
+_NONE, _KEEP = "none", "keep"
+_USUAL = {
+    key: DEFINITIONS[key].default for key in ("recall.enabled", "recall.threshold", "recall.top_k", "recall.form")
+}
+
+
+class Level(NamedTuple):
+    label: str
+    detail: str
+    settings: Mapping[str, object]
+
+
+LEVELS = {
+    "careful": Level(
+        N_("Careful"), N_("only very likely topics, two at most"), _USUAL | {"recall.threshold": 0.7, "recall.top_k": 2}
+    ),
+    "normal": Level(N_("Normal"), N_("likely topics, as short pointers"), _USUAL),
+    "generous": Level(
+        N_("Generous"),
+        N_("more topics, with their conclusions; costs more tokens"),
+        _USUAL | {"recall.threshold": 0.35, "recall.form": "digest"},
+    ),
+    "off": Level(N_("Off"), N_("agents find topics only by searching"), {"recall.enabled": False}),
+}
+_SCOPES = {
+    "all": (N_("The whole vault"), N_("notes, attachments and Obsidian's shared settings")),
+    "topics": (N_("Topics only"), N_("everything else stays on this machine")),
+    _NONE: (N_("Nothing"), N_("only validate and recall; no history, no sync")),
+}
+
+
+def _level_question(settings: Settings) -> Question:
+    choices = [Choice(name, _(level.label), _(level.detail)) for name, level in LEVELS.items()]
+    in_use = (name for name, level in LEVELS.items() if all(settings[key] == to for key, to in level.settings.items()))
+    if (present := next(in_use, _KEEP)) == _KEEP:
+        choices.append(Choice(_KEEP, _("Keep my own settings")))
+    return Question("level", _("How much should be added to an agent's prompts?"), "", tuple(choices), present)
+
+
+class Onboarding:
+    """Put `question`, pass the reply to `answer`, and repeat until there is none. Then, if `confirmed`, `finish`.
+
+    `folder` is the vault to propose and `offers` are the host's own models. Questions that are `given`, by their key,
+    are not asked. The chosen vault becomes the user's default, unless they have one and `keep_default` is set.
+    """
+
+    def __init__(
+        self,
+        folder: str = "",
+        offers: Sequence[ModelOffer] = (),
+        *,
+        given: Mapping[str, str] | None = None,
+        keep_default: bool = False,
+    ) -> None:
+        use_language(load_settings().language)
+        self._proposed, self._offers, self._keep_default = folder or default_folder(), offers, keep_default
+        self._answers: dict[str, str] = {}
+        self._cancelled = False
+        self._vault: Vault
+        self._contents = Contents()
+        self._remote: Remote | None = None
+        self._models: list[str] = []
+        for key, value in (given or {}).items():
+            self._accept(key, value)
+        self._given = set(self._answers)
+
+    @property
+    def confirmed(self) -> bool:
+        return self._answers.get("confirm") == YES
+
+    @property
+    def question(self) -> Question | None:
+        return (
+            None if self._cancelled else next((ask() for key, ask in self._steps() if key not in self._answers), None)
+        )
+
+    def answer(self, text: str) -> None:
+        """Raises OkfError, and stays at the same question, if the answer will not do."""
+        if (question := self.question) is None:
+            return
+        value = read_answer(question, text)
+        if value == "cancel":
+            self._cancelled = True
+        elif value != "back":
+            self._accept(question.key, value)
+        elif own := [key for key in self._answers if key not in self._given]:
+            del self._answers[own[-1]]
+
+    def finish(
+        self, *, exclude: Sequence[str] = (), announce: Announce | None = None, progress: Progress | None = None
+    ) -> Outcome:
+        if not self.confirmed:
+            raise OkfError(_("Cancelled. Nothing was changed."))
+        scope, remote = self._answers["scope"], self._answers.get("remote", _NONE)
+        settings = self._settings() | ({} if scope == _NONE else {"sync.enabled": True, "sync.scope": scope})
+        if remote == _NONE:
+            settings["sync.automatic"] = False
+        if not self._keep_default:
+            settings["default_vault"] = self._vault.root
+        return init_vault(
+            self._vault.root,
+            remote=self._remote.url if self._remote and remote != _NONE else "",
+            github=remote if self._remote is None and remote != _NONE else "",
+            read_only=scope == _NONE,
+            exclude=exclude,
+            settings=settings,
+            announce=announce,
+            progress=progress,
+        )
+
+    def _steps(self) -> Iterator[tuple[str, Callable[[], Question]]]:
+        """Each step is reached only once those before it are answered, so it may rely on them."""
+        answers = self._answers
+        yield "vault", self._ask_vault
+        yield "scope", self._ask_scope
+        if answers["scope"] != _NONE:
+            yield "remote", self._ask_remote
+        yield "level", lambda: _level_question(self._vault.settings)
+        yield "model", lambda: model_steps.model_question(self._vault.settings, self._offers)
+        if model_steps.endpoint_of(answers["model"], self._offers):
+            yield "model_name", lambda: model_steps.name_question(self._models)
+        if answers["model"] != model_steps.NO_MODEL:
+            yield "observe", lambda: model_steps.observe_question(self._vault.settings)
+        yield "confirm", self._ask_to_confirm
+
+    def _accept(self, key: str, value: str) -> None:
+        if key == "vault":
+            self._vault = planned_vault(value)
+            self._contents = survey(self._vault)
+        elif key == "scope" and value != _NONE:
+            usable_repository(self._vault, for_remote=False)
+        elif key == "remote" and value != _NONE:
+            self._remote = self._look_at(value)
+        elif key == "model":
+            self._models = model_steps.check_choice(value, self._vault.settings, self._offers)
+        elif key == "model_name":
+            model_steps.check_name(self._answers["model"], value, self._vault.settings)
+        self._answers[key] = value
+
+    def _look_at(self, text: str) -> Remote | None:
+        """None for a repository that is yet to be made on GitHub."""
+        settings = self._vault.settings
+        if names_repository(text):
+            remote = look_on_github(text, settings)
+        else:
+            remote = look_at(checked_url(text, settings), settings)
+        check_destination(self._vault, remote.url if remote else "")
+        if remote and remote.problem:
+            raise remote.problem
+        return remote
+
+    def _settings(self) -> dict[str, object]:
+        answers = self._answers
+        settings = dict(LEVELS[answers["level"]].settings) if answers["level"] in LEVELS else {}
+        settings |= model_steps.settings_for(answers["model"], answers.get("model_name", ""), self._offers)
+        return settings | ({"observe.auto": answers["observe"] == YES} if "observe" in answers else {})
+
+    def _ask_vault(self) -> Question:
+        detail = _("Give an Obsidian vault, or a folder to create. No existing note is changed.")
+        choices = (Choice(self._proposed, self._proposed),)
+        return Question("vault", _("Which folder is your vault?"), detail, choices, self._proposed, free_text=True)
+
+    def _ask_scope(self) -> Question:
+        vault, warnings = self._vault, list(carrier_warnings(self._vault.root))
+        found = _("Found {contents} in {folder}.").format(contents=self._contents, folder=vault.root)
+        present = vault.settings.sync.scope if vault.settings.sync.enabled and not is_kept_elsewhere(vault) else _NONE
+        if warnings:
+            warnings.append(_("Two tools that sync one folder can make duplicates; `Nothing` leaves it to that one."))
+        choices = tuple(Choice(name, _(label), _(detail)) for name, (label, detail) in _SCOPES.items())
+        detail = "\n".join([found] * any(self._contents) + warnings)
+        return Question("scope", _("What should okfkit keep a history of, and sync?"), detail, choices, present)
+
+    def _ask_remote(self) -> Question:
+        url = remote_url(self._vault) if os.path.isdir(self._vault.root) else ""
+        choices = [Choice(_NONE, _("Nowhere for now"), _("`okfkit remote URL` sets one later"))]
+        if url:
+            choices = [Choice(_NONE, _("Nowhere, unless I run `okfkit sync`")), Choice(url, url)]
+        detail = _("Give a git address, or OWNER/NAME to find or create a private repository on GitHub.")
+        present = url if url and self._vault.settings.sync.automatic else _NONE
+        return Question("remote", _("Where should it sync to?"), detail, tuple(choices), present, free_text=True)
+
+    def _destination(self) -> str:
+        if (remote := self._answers.get("remote", _NONE)) == _NONE:
+            return _("Nothing leaves this machine through git.")
+        what = self._contents if self._answers["scope"] == "all" and any(self._contents) else _("Your topics")
+        if self._remote is None:
+            return _("{what} will go to {name}, a new private repository on GitHub.").format(what=what, name=remote)
+        said = _("{what} will go to {url}.").format(what=what, url=self._remote.url)
+        return f"{said} {_('The notes that are there will come here.')}" if self._remote.has_history else said
+
+    def _ask_to_confirm(self) -> Question:
+        answers, settings = self._answers, Settings(self._vault.settings.chosen | self._settings())
+        level = _(LEVELS[answers["level"]].label) if answers["level"] in LEVELS else _("Keep my own settings")
+        lines = [
+            _("Vault: {folder}").format(folder=self._vault.root),
+            _("History: {scope}").format(scope=_(_SCOPES[answers["scope"]][0])),
+            _("Added to prompts: {level}").format(level=level),
+            _("Model: {model}").format(model=settings.model.name or _("None")),
+        ]
+        if "observe" in answers:
+            lines.append(_("Conversations are observed.") if answers["observe"] == YES else _("No turn is observed."))
+        return Question(
+            "confirm", _("Set it up like this?"), "\n".join([*lines, self._destination()]), yes_or_no(), YES
+        )

@@ -1,0 +1,129 @@
+"""Reading the address of a remote, and looking at what is there before a vault is tied to it."""
+
+import os
+import re
+import tempfile
+from typing import NamedTuple
+
+from okfkit.app.importing.places import is_old_bundle, old_bundle_advice
+from okfkit.base.errors import OkfError
+from okfkit.base.language import _
+from okfkit.base.secrets import find_secrets
+from okfkit.base.settings.layers import SHARED_FILE
+from okfkit.base.settings.table import Settings
+from okfkit_sync import refusals
+from okfkit_sync.credentials import git_environment, github_server, parse_address, token_for, without_credentials
+from okfkit_sync.github import create_repository, find_repository, is_repository_name, sign_in_failure
+from okfkit_sync.outcomes import Stopped
+from okfkit_sync.repository import GitTimeout, decode, run_git
+
+_LONGEST_ADDRESS = 2000
+_SCHEMES = ("https", "http", "ssh", "git")
+_PLAIN_USER = r"https?://[\w.+%-]{1,30}@[^@]*"  # a longer name is a token
+
+
+class Remote(NamedTuple):
+    url: str
+    branch: str = ""  # its main one or, if it is empty, the one that it expects
+    has_history: bool = False
+    is_vault: bool = False
+    problem: OkfError | None = None  # why nothing could be seen
+    created: bool = False
+
+
+def names_repository(text: str) -> bool:
+    """Whether `text` is OWNER/NAME rather than a path."""
+    return is_repository_name(text) and not os.path.lexists(text)
+
+
+def checked_url(text: str, settings: Settings) -> str:
+    """An address that may stand in git's settings. A path is made absolute."""
+    url, shown = text.strip(), without_credentials(text.strip())[:200]
+    has_secret = url != without_credentials(url) and not re.fullmatch(_PLAIN_USER, url)
+    if has_secret or find_secrets(url, settings):
+        raise OkfError(
+            _("The address holds a password or a token, which git would keep in plain text."),
+            _("Leave it out, and sign in with GITHUB_TOKEN, `gh auth login`, SSH or git's credential helper."),
+        )
+    address = parse_address(url)
+    is_path = address is None and not re.match(r"(?!file:)\w+:(//|:)", url)
+    known = is_path or (address is not None and address.scheme in _SCHEMES)
+    if not known or not 0 < len(url) <= _LONGEST_ADDRESS or url[0] == "-" or not url.isprintable():
+        raise OkfError(
+            _("{url} is not the address of a git repository.").format(url=shown or '""'),
+            _("Give one like git@HOST:OWNER/NAME.git or https://HOST/OWNER/NAME.git, or a path."),
+        )
+    if is_path and re.match(r"[\w-]+(\.[\w-]+)+/", url) and not os.path.lexists(url.partition("/")[0]):
+        return f"https://{url}"  # as a browser shows it
+    return os.path.abspath(os.path.expanduser(url)) if is_path and not url.startswith("file:") else url
+
+
+def _look(url: str, settings: Settings, scratch: str) -> Remote:
+    environment = git_environment(url, settings)
+
+    def git(*args: str) -> str:
+        try:
+            result = run_git(scratch, *args, env=environment, patience=settings.sync.timeout)
+        except GitTimeout:
+            raise refusals.offline(url) from None
+        if result.status != 0:
+            raise refusals.refusal(url, "", result.errors)
+        return decode(result.output)
+
+    lean = ("--depth=1", "--filter=blob:none", "--no-single-branch") if parse_address(url) else ("--shared",)
+    git("-c", "init.defaultBranch=main", "clone", "--progress", "--no-checkout", "-o", "origin", *lean, "--", url, ".")
+    branches = git("for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin").split()
+    expected = git("branch", "--show-current").strip()
+    if not branches:
+        return Remote(url, expected)
+    branch = next(name for name in (expected, "main", "master", *branches) if name in branches and name != "HEAD")
+    wanted = (SHARED_FILE, "index.md", "meta", "topics")
+    present = git("ls-tree", "--name-only", f"origin/{branch}", "--", *wanted).split()
+    if present and SHARED_FILE not in present:
+        git("-c", "core.symlinks=false", "checkout", "--progress", f"origin/{branch}", "--", *present)
+    return Remote(url, branch, True, SHARED_FILE in present)
+
+
+def _for_a_new_remote(error: Stopped, url: str) -> OkfError:
+    """Sync's advice is for a remote that has worked before."""
+    if error.kind not in ("offline", "missing"):
+        return error
+    if parse_address(url) is None:
+        return OkfError(
+            _("There is no git repository at {url}.").format(url=url),
+            _("Check the path, or make one with `git init --bare`."),
+        )
+    return OkfError(error.message, _("Check the address, your connection and your sign-in."))
+
+
+def look_at(url: str, settings: Settings) -> Remote:
+    """It is read in a temporary folder, so that an old bundle's conversations never enter the vault's repository."""
+    with tempfile.TemporaryDirectory(prefix="okfkit-", ignore_cleanup_errors=True) as scratch:
+        try:
+            remote = _look(url, settings, scratch)
+        except Stopped as error:
+            return Remote(url, problem=_for_a_new_remote(error, url))
+        if is_old_bundle(scratch):
+            shown = without_credentials(url)
+            raise OkfError(
+                _("{url} holds a bundle of dsh-topics-memory, not a vault.").format(url=shown),
+                _("Fetch it with `git clone {url} old-bundle`.").format(url=shown)
+                + f" {old_bundle_advice('old-bundle')}",
+            )
+    return remote
+
+
+def look_on_github(name: str, settings: Settings) -> Remote | None:
+    """None if there is no repository `OWNER/NAME`, which can then be created."""
+    if hosted := find_repository(name, settings):
+        return look_at(hosted.url, settings)
+    if token_for(server := github_server(settings), settings):
+        return None
+    # Git's own credential helper may well open a private repository that the API hides from a stranger.
+    if (seen := look_at(f"{server.site}/{name.removesuffix('.git')}.git", settings)).problem:
+        raise sign_in_failure(server, None)
+    return seen
+
+
+def create_on_github(name: str, settings: Settings) -> Remote:
+    return look_at(create_repository(name, settings).url, settings)._replace(created=True)

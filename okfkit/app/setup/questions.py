@@ -1,0 +1,60 @@
+"""A question, and the reading of its answer, whoever puts it: a terminal, dsh's panel or a chat."""
+
+import unicodedata
+from typing import NamedTuple
+
+from okfkit.base.errors import OkfError
+from okfkit.base.language import _
+
+YES, NO = "yes", "no"
+_SHORT_FORMS = {"y": YES, "n": NO, "是": YES, "否": NO, "返回": "back", "取消": "cancel"}
+
+
+class Choice(NamedTuple):
+    value: str
+    label: str
+    detail: str = ""
+
+
+class Question(NamedTuple):
+    key: str
+    text: str
+    detail: str = ""
+    choices: tuple[Choice, ...] = ()
+    default: str = ""
+    free_text: bool = False  # an answer need not be one of the choices
+
+
+def yes_or_no() -> tuple[Choice, ...]:
+    return Choice(YES, _("Yes")), Choice(NO, _("No"))
+
+
+def question_text(question: Question) -> str:
+    """As plain text, with numbered choices."""
+    lines = [question.text, *(f"  {line}".rstrip() for line in question.detail.splitlines())]
+    for number, choice in enumerate(question.choices, 1):
+        default = f" {_('(default)')}" if choice.value == question.default else ""
+        lines.append(f"  {number}. {choice.label}{default}{f' - {choice.detail}' if choice.detail else ''}")
+    if question.default and not question.choices:
+        lines.append("  " + _("Default: {value}").format(value=question.default))
+    return "\n".join(lines)
+
+
+def read_answer(question: Question, text: str) -> str:
+    """The value that `text` means: a choice's, `back`, `cancel`, or free text."""
+    text = text.strip()
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":  # as a file manager copies a path
+        text = text[1:-1]
+    word = unicodedata.normalize("NFKC", text).casefold()  # a Chinese keyboard types wide digits
+    word = _SHORT_FORMS.get(word, word)
+    if word in ("back", "cancel"):
+        return word
+    for number, choice in enumerate(question.choices, 1):
+        if word in (str(number), choice.value.casefold()) or text.casefold() == choice.label.casefold():
+            return choice.value
+    if value := (question.free_text and text) or (not text and question.default):
+        return value
+    if question.choices:
+        hint = _("Answer with a number from 1 to {last}.").format(last=len(question.choices))
+        raise OkfError(_("That is not one of the choices."), hint)
+    raise OkfError(_("This needs an answer."), _("Or answer `back` or `cancel`."))

@@ -1,0 +1,135 @@
+"""A vault's remote: showing, setting and clearing it, and saying what a first push will send."""
+
+from okfkit.app.setup.layout import Contents, contents_of
+from okfkit.app.setup.probe import Remote, checked_url, create_on_github, look_at, look_on_github, names_repository
+from okfkit.base.errors import OkfError
+from okfkit.base.language import _
+from okfkit.base.settings.changes import set_setting, unset_setting
+from okfkit.vault.root import Vault, path_within
+from okfkit_sync.credentials import parse_address, without_credentials
+from okfkit_sync.locks import remote_lock
+from okfkit_sync.repository import Repository, decode, find_repository, open_repository
+from okfkit_sync.scope import Scope
+from okfkit_sync.transport import SYNCED, read_refs
+
+
+def remote_url(vault: Vault) -> str:
+    """Where the vault syncs to, fit to show; empty if nowhere."""
+    repo = find_repository(vault)
+    upstream = repo and repo.upstream()
+    return without_credentials(upstream.url) if upstream else ""
+
+
+def _files(repo: Repository, *which: str) -> list[str]:
+    return decode(repo.run("ls-files", "-z", *which, "--", repo.prefix or ".")).split("\0")[:-1]
+
+
+def carried(repo: Repository) -> Contents:
+    """What the vault's history holds, or will after the next commit."""
+    scope, files = Scope(repo), _files(repo, "--cached", "--others", "--exclude-standard")
+    return contents_of(repo.file(path) for path in files if not scope.stays_here(repo.vault_path(path)))
+
+
+def tracked_device_files(repo: Repository) -> list[str]:
+    scope = Scope(repo)
+    return [name for name in map(repo.vault_path, _files(repo, "--cached")) if scope.is_per_device(name)]
+
+
+def first_push_notice(vault: Vault) -> str:
+    """How much will go where; empty once okfkit has synced with this remote."""
+    repo = find_repository(vault) if vault.settings.sync.enabled else None
+    if repo is None or (upstream := repo.upstream()) is None or read_refs(repo, SYNCED):
+        return ""
+    return _("The first sync sends {contents} to {url}.").format(
+        contents=carried(repo), url=without_credentials(upstream.url)
+    )
+
+
+def about_creation(remote: Remote) -> str:
+    return _("Created the private repository {url}.").format(url=remote.url) if remote.created else ""
+
+
+def check_outside(root: str, url: str) -> None:
+    if parse_address(url) is None and path_within(root, url.removeprefix("file://")) is not None:
+        raise OkfError(
+            _("The remote {url} is inside the vault.").format(url=url), _("Choose a repository somewhere else.")
+        )
+
+
+def _forget(repo: Repository, name: str) -> None:
+    """With the remote go its tracking refs, which would else be taken for the next remote's."""
+    repo.run("remote", "remove", "--", name)
+    for ref in read_refs(repo, SYNCED):
+        repo.run("update-ref", "-d", ref)
+
+
+def own_repository(vault: Vault) -> Repository:
+    """The vault's repository, if it is one that okfkit may push."""
+    if not vault.settings.sync.enabled or not vault.initialised:
+        raise OkfError(
+            _("okfkit does not sync {folder}.").format(folder=vault.root), _("Start with `okfkit init --remote URL`.")
+        )
+    if (repo := open_repository(vault)).prefix:
+        raise inside_larger(repo)
+    return repo
+
+
+def inside_larger(repo: Repository) -> OkfError:
+    return OkfError(
+        _("This vault is part of the repository {folder}, which okfkit never pushes.").format(folder=repo.top),
+        _("Push that repository yourself, or move the vault out of it."),
+    )
+
+
+def set_remote(vault: Vault, remote: Remote) -> Repository:
+    """Sync with `remote` from now on, also unasked during agent sessions. Nothing is sent yet."""
+    repo = own_repository(vault) if vault.initialised else open_repository(vault)
+    with remote_lock(vault):
+        upstream = repo.upstream()
+        if upstream is None or upstream.url != remote.url:
+            if upstream:
+                _forget(repo, upstream.remote)
+            name = upstream.remote if upstream else "origin"
+            repo.run("remote", "add", "--", name, remote.url)
+            if remote.branch and repo.head() is None:
+                repo.run("symbolic-ref", "HEAD", f"refs/heads/{remote.branch}")
+            if branch := repo.branch():
+                repo.run("config", f"branch.{branch}.remote", name)
+    set_setting(vault.root, "sync.automatic", True)
+    return open_repository(vault)
+
+
+def change_remote(vault: Vault, url: str, github: str = "") -> list[str]:
+    """Set the remote from what the user typed, and return what to tell them. Only `github` creates a repository."""
+    own_repository(vault)
+    if github:
+        remote = look_on_github(github, vault.settings) or create_on_github(github, vault.settings)
+    elif names_repository(url):
+        raise OkfError(
+            _("There is no folder {folder}.").format(folder=url),
+            _("For GitHub, run `okfkit remote --github {name}`.").format(name=url),
+        )
+    else:
+        check_outside(vault.root, url := checked_url(url, vault.settings))
+        remote = look_at(url, vault.settings)
+    set_remote(vault, remote)
+    lines = [about_creation(remote), str(remote.problem or ""), first_push_notice(vault), _("Run `okfkit sync`.")]
+    return list(filter(None, lines))
+
+
+def clear_remote(vault: Vault) -> str:
+    """Go back to local history, and return the address that was cleared. The remote itself is not touched."""
+    repo = own_repository(vault)
+    with remote_lock(vault):
+        if (upstream := repo.upstream()) is None:
+            return ""
+        # Sync would fall back on another remote, which the user never chose for it.
+        if others := [name for name in repo.text("remote").split() if name != upstream.remote]:
+            raise OkfError(
+                _("This repository has other remotes too: {names}.").format(names=", ".join(others)),
+                _("Remove them with `git remote remove NAME` first, or okfkit would sync with one of them."),
+            )
+        _forget(repo, upstream.remote)
+    for key in ("sync.automatic", "sync.public_remote"):
+        unset_setting(vault.root, key)
+    return without_credentials(upstream.url)

@@ -1,0 +1,43 @@
+"""Putting the onboarding questions in a terminal."""
+
+import os
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from okfkit.cli.output import say
+
+if TYPE_CHECKING:
+    from okfkit.app.setup.onboarding import Onboarding
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def onboard(given: dict[str, str]) -> "Onboarding":
+    """Ask all that is not `given`, until the user confirms or cancels."""
+    from okfkit.app.setup.layout import is_too_wide
+    from okfkit.app.setup.onboarding import Onboarding, question_text
+    from okfkit.base.errors import OkfError
+    from okfkit.base.language import _
+    from okfkit.vault.root import enclosing_vault, locate_vault
+
+    here = os.path.realpath(os.getcwd())
+    proposed = enclosing_vault(here) or (locate_vault() if is_too_wide(here) else here)
+    flow = Onboarding(proposed or "", given=given, keep_default=True)
+    say(_("Press Enter for the default, or answer `back` or `cancel`. Nothing is written until the end."), dim=True)
+    while question := flow.question:
+        heading, _newline, rest = question_text(question).partition("\n")
+        say(f"\n{heading}", bold=True)
+        if rest:
+            say(rest)
+        while True:
+            try:
+                flow.answer(click.prompt(">", default="", show_default=False, prompt_suffix=" "))
+                break
+            except OkfError as error:
+                say(str(error), fg="red")
+    say("" if flow.confirmed else _("Cancelled. Nothing was changed."))
+    return flow
