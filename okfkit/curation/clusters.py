@@ -46,7 +46,7 @@ def find_clusters(topics: Iterable[Topic]) -> list[Cluster]:
     """Most alike first. A cluster never spans projects, and a topic is in one at most."""
     ordered = sorted(topics, key=lambda topic: (topic.title.casefold(), topic.id))  # twins are neighbours, so they meet
     pairs = sorted(_alike_pairs(ordered), key=lambda pair: -pair[0])
-    members = {index: (index,) for index in range(len(ordered))}
+    members: dict[int, tuple[int, ...]] = {index: (index,) for index in range(len(ordered))}
     for _, first, second in pairs:
         if len(joined := tuple(sorted({*members[first], *members[second]}))) <= MAX_MEMBERS:
             members.update(dict.fromkeys(joined, joined))

@@ -12,7 +12,9 @@ Lane = Literal["distill", "consolidate", "sweep", "slow-lane"]
 Action = Literal["create", "revise", "merge", "promote", "deprecate", "refresh", "remove"]
 # changed: it is in the vault. proposed: it waits for review. known: the vault said so already. dropped: it was refused.
 Result = Literal["changed", "proposed", "known", "dropped"]
-Reason = Literal["", "no-model", "in-flight", "nothing-to-do", "model-error", "invalid-output", "overflow", "failed"]
+Reason = Literal[
+    "", "no-model", "in-flight", "nothing-to-do", "model-error", "invalid-output", "overflow", "refused", "failed"
+]
 
 LANES: dict[Lane, str] = {
     "distill": N_("Distilling"),

@@ -27,6 +27,7 @@ so repeat all that is still true. Later observations correct earlier ones.
 of a topic that you update.
 - `observed_ids` lists the ids of the observations that an operation rests on, copied exactly.
 - Entries of `awaiting_review` are not topics yet. To amend one, repeat it whole under the same title or id.
+- If the input has `last_answer_refused`, mend the faults that it lists.
 
 Answer with one JSON object and nothing else: {{"ops": [...]}}, or {{"ops": []}} if nothing is worth keeping. \
 There are two kinds of operation:

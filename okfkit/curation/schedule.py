@@ -76,6 +76,6 @@ def is_due(vault: Vault, moment: Moment, session: str = "", *, routed: bool = Fa
 def start_detached(vault: Vault, moment: Moment, session: str = "") -> None:
     """Leave whatever is due to a process of its own."""
     if is_due(vault, moment, session):
-        from okfkit.base import detached
+        from okfkit.base import background
 
-        detached.start_detached(vault.root, "distill", f"--moment={moment}", f"--session={session}")
+        background.start_detached(vault.root, "distill", f"--moment={moment}", f"--session={session}")

@@ -53,8 +53,8 @@ class _Answer(BaseModel):
 
 
 class _Usage(BaseModel):
-    input_tokens: int = Field(0, ge=0, lt=2**31)
-    output_tokens: int = Field(0, ge=0, lt=2**31)
+    input_tokens: int = Field(default=0, ge=0, lt=2**31)
+    output_tokens: int = Field(default=0, ge=0, lt=2**31)
 
 
 class _Answers(BaseModel):
@@ -124,7 +124,7 @@ def _ask(vault: Vault, service: Service, use: Use, state: str, questions: Mappin
 
 
 def adopted(vault: Vault, use: Use, state: str, questions: Mapping[str, Question]) -> list[str] | None:
-    """The questions answered with a firm yes, firmest first. None if it is off or failed: go on as if it did not exist."""
+    """The questions answered with a firm yes, firmest first. None if it is off or has failed."""
     jev = vault.settings.jev
     if not jev.enabled or not questions:
         return None

@@ -1,0 +1,237 @@
+"""Commands for curation: observing, the lanes, and a person's say over what they did."""
+
+import os
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from okfkit.cli.context import current_vault, fresh_cache
+from okfkit.cli.output import json_option, print_diff, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from okfkit.curation.outcomes import Outcome
+    from okfkit.curation.schedule import Moment
+    from okfkit.vault.cache import Cache
+    from okfkit.vault.root import Vault
+
+dry_run_option = click.option("--dry-run", is_flag=True, help="Show the diff and write nothing.")
+
+
+def _refresh_health(vault: "Vault") -> None:
+    from okfkit.app.meta import refresh_meta
+
+    refresh_meta(fresh_cache(vault))
+
+
+def _report(vault: "Vault", outcome: "Outcome", as_json: bool) -> int:
+    from okfkit.base.errors import OkfError
+    from okfkit.curation.outcomes import describe
+
+    if outcome.reason == "no-model" and not outcome.edits:
+        raise OkfError(outcome.detail)
+    if not outcome.dry_run:
+        _refresh_health(vault)
+    if as_json:
+        print_json(outcome)
+    else:
+        for done in outcome.edits if outcome.dry_run else ():
+            print_diff(done.diff)
+        say(describe(outcome))
+    return 0 if outcome.ok else 1
+
+
+@click.command()
+@click.argument("text")
+@click.option(
+    "--kind", type=click.Choice(["decision", "finding", "constraint", "question"]), default="finding", show_default=True
+)
+@click.option("--global", "everywhere", is_flag=True, help="For all projects, not the checkout that you are in.")
+@json_option
+def observe(text: str, kind: str, everywhere: bool, as_json: bool) -> None:
+    """Queue a remark, to be distilled into a topic later. A TEXT of - is read from standard input.
+
+    \b
+    okfkit observe --kind decision "We keep prices in Redis for ten minutes."
+    """
+    from okfkit.memory.observations import Observations
+    from okfkit.memory.checkouts import project_here
+
+    vault = current_vault()
+    text = sys.stdin.read() if text == "-" else text
+    with Observations(vault) as queue:
+        added = queue.add(text, kind, "person", project="" if everywhere else project_here(vault, os.getcwd()).name)
+        pending = queue.count()
+    if as_json:
+        print_json({"id": added.id, "kind": added.kind, "project": added.project, "observations": pending})
+        return
+    say(f"Queued {added.id} for {added.project or 'all projects'}; {pending} waiting for `okfkit distill`.")
+    if len(text.strip()) > vault.settings.observe.max_chars:
+        say(f"Only its first {len(added.text):,} characters were kept; `observe.max_chars` sets that.", fg="yellow")
+
+
+@click.command()
+@dry_run_option
+@json_option
+@click.option("--moment", type=click.Choice(["start", "turn", "end", "idle"]), hidden=True)
+@click.option("--session", default="", hidden=True)
+def distill(dry_run: bool, as_json: bool, moment: "Moment | None", session: str) -> int:
+    """Have the model turn waiting observations into topics.
+
+    \b
+    okfkit distill --dry-run
+    okfkit distill
+    """
+    vault = current_vault()
+    if moment:  # started by `schedule.start_detached`, for whichever lanes are due
+        from okfkit.curation.lanes import work
+
+        work(vault, moment, session)
+        _refresh_health(vault)
+        return 0
+    from okfkit.curation.distill import distill
+
+    return _report(vault, distill(vault, dry_run=dry_run), as_json)
+
+
+@click.command()
+@dry_run_option
+@json_option
+def consolidate(dry_run: bool, as_json: bool) -> int:
+    """Have the model tidy up look-alike topics, and sweep out long deprecated ones.
+
+    \b
+    okfkit consolidate --dry-run
+    okfkit consolidate
+    """
+    from okfkit.curation.consolidate import consolidate
+
+    vault = current_vault()
+    return _report(vault, consolidate(vault, dry_run=dry_run), as_json)
+
+
+def _list_proposals(vault: "Vault", as_json: bool) -> None:
+    from okfkit.curation.overview import describe_proposal, overview
+
+    proposals = overview(vault).proposals
+    if as_json:
+        print_json({"proposals": proposals})
+    elif proposals:
+        print_table(["Number", "Proposal"], [(proposal.number, describe_proposal(proposal)) for proposal in proposals])
+        say("`okfkit review NUMBER` shows the diff; add --accept or --reject to settle it.", dim=True)
+    else:
+        say("No proposals are waiting.")
+
+
+def _show_proposals(cache: "Cache", numbers: tuple[int, ...], as_json: bool) -> None:
+    from okfkit.curation.overview import describe_proposal
+    from okfkit.curation.review import preview
+
+    previews = [preview(cache, number) for number in numbers]
+    if as_json:
+        print_json({"proposals": [shown._asdict() | shown.proposal._asdict() for shown in previews]})
+        return
+    for shown in previews:
+        say(f"{shown.proposal.number}. {describe_proposal(shown.proposal)}", bold=True)
+        print_diff(shown.diff)
+        if shown.problem:
+            say(f"It can only be rejected now: {shown.problem}", fg="yellow")
+        elif shown.outdated:
+            say("The topic has changed since the model read it, so --accept needs --force.", fg="yellow")
+
+
+@click.command()
+@click.argument("numbers", nargs=-1, type=int)
+@click.option("--accept", is_flag=True, help="Make these changes.")
+@click.option("--reject", is_flag=True, help="Drop these proposals.")
+@click.option("--all", "every", is_flag=True, help="All that are waiting.")
+@click.option("--force", is_flag=True, help="Accept even if the topic has changed since.")
+@json_option
+def review(numbers: tuple[int, ...], accept: bool, reject: bool, every: bool, force: bool, as_json: bool) -> int:
+    """List, show, accept or reject what the model proposed.
+
+    \b
+    okfkit review
+    okfkit review 3
+    okfkit review 3 --accept
+    """
+    from okfkit.base.errors import OkfError
+    from okfkit.curation.overview import overview
+
+    vault = current_vault()
+    if accept and reject:
+        raise click.UsageError("Choose --accept or --reject.")
+    if not (numbers or every):
+        if accept or reject:
+            raise click.UsageError("Give the numbers of the proposals, or --all.")
+        _list_proposals(vault, as_json)
+        return 0
+    cache = fresh_cache(vault)
+    numbers = numbers or tuple(proposal.number for proposal in overview(vault).proposals)
+    if not (accept or reject):
+        _show_proposals(cache, numbers, as_json)
+        return 0
+    from okfkit.curation import review
+
+    verdict, settled, failed = "accepted" if accept else "rejected", [], {}
+    for number in dict.fromkeys(numbers):
+        try:
+            review.accept(cache, number, force=force) if accept else review.reject(cache, number)
+            settled.append(number)
+        except OkfError as error:
+            failed[number] = str(error)
+    _refresh_health(vault)
+    if as_json:
+        print_json({verdict: settled, "failed": [{"number": number, "error": failed[number]} for number in failed]})
+    else:
+        say(f"{verdict.capitalize()}: {', '.join(map(str, settled)) or 'none'}.")
+        for message in failed.values():
+            say(message, fg="yellow")
+    return 1 if failed else 0
+
+
+def _list_runs(vault: "Vault", as_json: bool) -> None:
+    from okfkit.base.times import format_instant
+    from okfkit.curation.undo import past_runs
+
+    columns = ("run", "date", "device", "commits")
+    rows = [(run.run, format_instant(run.at), run.device, len(run.commits)) for run in past_runs(vault)]
+    if as_json:
+        print_json({"runs": [dict(zip(columns, row, strict=True)) for row in rows]})
+    elif rows:
+        print_table([column.capitalize() for column in columns], rows)
+    else:
+        say("There is no run to undo.")
+
+
+@click.command()
+@click.argument("run", required=False)
+@click.option("--list", "listing", is_flag=True, help="List the runs that can be undone.")
+@click.option("--requeue", is_flag=True, help="Put the run's observations back in the queue.")
+@dry_run_option
+@json_option
+def undo(run: str | None, listing: bool, requeue: bool, dry_run: bool, as_json: bool) -> int:
+    """Take back a whole run of distill, consolidate or the sweep; by default this device's last.
+
+    \b
+    okfkit undo --dry-run
+    okfkit undo
+    """
+    from okfkit.curation.undo import undo
+
+    vault = current_vault()
+    if listing:
+        _list_runs(vault, as_json)
+        return 0
+    undone = undo(fresh_cache(vault), run, dry_run=dry_run, requeue=requeue)
+    if not dry_run:
+        _refresh_health(vault)
+    if as_json:
+        print_json(undone)
+    else:
+        if dry_run:
+            print_diff(undone.diff)
+        say(f"{'Would undo' if dry_run else 'Undid'} {undone.run}: {', '.join(undone.restored) or 'no note'}.")
+        for id in undone.kept:
+            say(f"{id} stays as it is, since later edits build on the run's. See `okfkit history {id}`.", fg="yellow")
+    return 1 if undone.kept else 0

@@ -1,0 +1,164 @@
+"""Consolidating: a model judges clusters of look-alike topics, and may merge, promote, deprecate or refresh them."""
+
+import functools
+import itertools
+import json
+import time
+from collections.abc import Iterator
+
+from okfkit.base.language import _
+from okfkit.curation.applying import settle, worded
+from okfkit.curation.clusters import Cluster, find_clusters
+from okfkit.curation.edits import Edit
+from okfkit.curation.ledger import note_fact
+from okfkit.curation.models import Model, ModelError, Route, TooLong, chosen_model
+from okfkit.curation.outcomes import Outcome
+from okfkit.curation.prompts import CONSOLIDATE, request_for
+from okfkit.curation.proposals import was_rejected
+from okfkit.curation.replies import CONSOLIDATING, Merge, Tidy, Unreadable, among, operations_in
+from okfkit.curation.runs import Run, run_lane
+from okfkit.curation.schedule import CADENCES, has_passed
+from okfkit.curation.sweep import promote_settled, remove_deprecated
+from okfkit.curation.system_one import PREFILTER, Question, adopted
+from okfkit.curation.trail import CONSOLIDATED, Marked, marked_commits
+from okfkit.recall.log import usage
+from okfkit.vault.root import Vault
+from okfkit_sync.commits import commit_paths
+
+MAX_CLUSTERS = 8
+MAX_EDITS = 12
+MAX_CLUSTER_CHARS = 60_000
+_PAIRS_ASKED = 5
+_LABELS = ("title", "description", "tags", "triggers")
+
+
+def _edit_for(run: Run, operation: Merge | Tidy, cluster: Cluster) -> Edit | None:
+    """None if the operation reaches outside the cluster, or outside what its kind may do."""
+    topics = {topic.id: topic for topic in cluster.topics}
+    allowed: tuple[str, ...]
+    if isinstance(operation, Merge):
+        names, allowed = [operation.survivor, *operation.merged], (*_LABELS, "conclusion")
+    else:
+        names, allowed = [operation.id], _LABELS if operation.op == "refresh" else ()
+        if operation.op == "deprecate" and operation.superseded_by:
+            names.append(operation.superseded_by)
+    ids = [among(name, topics) for name in names]
+    if None in ids:
+        return None
+    id, *others = dict.fromkeys(filter(None, ids))
+    wording = worded(operation, run.settings)
+    fields = {name: wording[name] for name in allowed if name in wording}
+    sound = {
+        "merge": bool(others),
+        "deprecate": True,
+        "promote": topics[id].status == "draft",
+        "refresh": bool(fields) and not operation.conclusion,
+    }
+    if not sound[operation.op]:
+        return None
+    revisions = {name: topics[name].revision for name in ([id, *others] if operation.op == "merge" else [id])}
+    topic = topics[id]
+    return Edit(operation.op, id, topic.title, topic.project, wording.get("reason", ""), revisions, fields, others, {})
+
+
+def _retired(edit: Edit) -> set[str]:
+    return {edit.id} if edit.action == "deprecate" else set(edit.others)
+
+
+def _edits_in(run: Run, text: str, cluster: Cluster) -> list[Edit]:
+    """A topic is changed once at most, a successor is never retired, and one of the cluster always remains."""
+    operations, faults = operations_in(text, CONSOLIDATING)
+    edits: list[Edit] = []
+    for edit in filter(None, (_edit_for(run, operation, cluster) for operation in operations)):
+        retired = set().union(*map(_retired, (*edits, edit)))
+        successors = {other for one in (*edits, edit) if one.action == "deprecate" for other in one.others}
+        untouched = all(earlier.revisions.keys().isdisjoint(edit.revisions) for earlier in edits)
+        if untouched and len(retired) < len(cluster.topics) and retired.isdisjoint(successors):
+            edits.append(edit)
+    run.count(dropped=len(faults) + len(operations) - len(edits))
+    return [edit for edit in edits if not was_rejected(run.ledger, edit)]
+
+
+def _is_worth_a_call(run: Run, cluster: Cluster) -> bool:
+    """System One may spare the model a cluster in which no pair is the same matter."""
+    pairs = {f"p{number}": Question(pair) for number, pair in enumerate(cluster.pairs[:_PAIRS_ASKED], 1)}
+    firm = adopted(run.vault, PREFILTER, "Notes from a team's memory.", pairs | {"cluster": Question(cluster.topics)})
+    return firm is None or not pairs.keys().isdisjoint(firm)
+
+
+def _judge(run: Run, model: Model, cluster: Cluster) -> list[Edit]:
+    used = usage(run.vault)
+    topics = [
+        run.in_full(topic) | ({"last_30_days": used[topic.id]._asdict()} if topic.id in used else {})
+        for topic in cluster.topics
+    ]
+    if len(json.dumps(topics, ensure_ascii=False)) > MAX_CLUSTER_CHARS or not _is_worth_a_call(run, cluster):
+        return []
+    reply = run.ask(model, request_for(CONSOLIDATE, {"topics": topics}, run.settings))
+    if reply.truncated:
+        raise Unreadable
+    return _edits_in(run, reply.text, cluster)
+
+
+def _judgements(run: Run, model: Model, clusters: list[Cluster]) -> Iterator[tuple[Cluster, list[Edit]]]:
+    """Of as many clusters as one run takes on. After a failure, the run's outcome is no longer ok."""
+    edits = 0
+    for cluster in clusters[:MAX_CLUSTERS]:
+        try:
+            found = _judge(run, model, cluster)
+        except TooLong as error:
+            run.outcome = run.outcome.failed("overflow", error)
+        except ModelError as error:
+            run.outcome = run.outcome.failed("model-error", error)
+            return
+        except Unreadable:
+            message = _("The model's answer was not usable. If it goes on, choose another.")
+            run.outcome = run.outcome.failed("invalid-output", message)
+        else:
+            if (edits := edits + len(found)) > MAX_EDITS:
+                return
+            yield cluster, found
+
+
+def _clusters(run: Run, marks: list[Marked], again: bool) -> list[Cluster]:
+    """Those that no device has judged as they now stand; `again` adds the others after them."""
+    judged = {row[0] for row in run.ledger.execute("SELECT fingerprint FROM judged")}
+    judged.update(itertools.chain.from_iterable(mark.trailers[CONSOLIDATED].split() for mark in marks))
+    clusters = find_clusters(topic for topic in run.topics() if topic.status != "deprecated")
+    fresh = [cluster for cluster in clusters if cluster.fingerprint not in judged]
+    return fresh + [cluster for cluster in clusters if again and cluster.fingerprint in judged]
+
+
+def _consolidate(route: Route | None, on_request: bool, run: Run) -> None:
+    if on_request:
+        remove_deprecated(run)
+    model = chosen_model(run.settings, route)
+    marks = marked_commits(run.vault, CONSOLIDATED)
+    if marks and not on_request and not has_passed(CADENCES[run.settings.consolidate.cadence], marks[0].at):
+        note_fact(run.ledger, "consolidated", marks[0].at)
+        run.outcome = run.outcome._replace(reason="nothing-to-do")
+        return
+    # Every answer is in before the first commit, whose trailer must not claim a run that then fails.
+    judgements = list(_judgements(run, model, _clusters(run, marks, on_request)))
+    fingerprints = [cluster.fingerprint for cluster, _ in judgements]
+    trailers = {CONSOLIDATED: " ".join(fingerprints)} if run.outcome.ok and fingerprints else {}
+    done = [settle(run, edit, trailers=trailers) for _, edits in judgements for edit in edits]
+    for one in done:
+        run.add(one)
+    promote_settled(run)
+    if run.dry:
+        return
+    run.ledger.executemany("INSERT OR IGNORE INTO judged VALUES (?)", zip(fingerprints))
+    told = any(one.result == "changed" for one in done) or (
+        marks and marks[0].trailers[CONSOLIDATED] == " ".join(fingerprints)
+    )
+    if trailers and not told:
+        message = "Consolidate, with no change\n\nThis tells other devices that the work is done."
+        commit_paths(run.vault, [], message, trailers | {"Agent": "consolidate"}, allow_empty=True)
+    if run.outcome.ok:
+        note_fact(run.ledger, "consolidated", time.time())
+
+
+def consolidate(vault: Vault, route: Route | None = None, *, dry_run: bool = False, on_request: bool = True) -> Outcome:
+    """When a person asks, it sweeps too, and pays no heed to the cadence or to earlier judgements."""
+    return run_lane(vault, "consolidate", functools.partial(_consolidate, route, on_request), dry_run=dry_run)

@@ -1,0 +1,78 @@
+"""A batch's edits are written down before the first is made, so that a crash neither loses nor doubles one."""
+
+import json
+import os
+
+from okfkit.base.database import transaction
+from okfkit.curation.applying import caller_for, distilled_in, settle
+from okfkit.curation.edits import Edit, pack_edit, unpack_edit
+from okfkit.curation.handover import leave_written
+from okfkit.curation.outcomes import Done
+from okfkit.curation.runs import Run
+from okfkit.curation.trail import others_commit
+from okfkit.memory.changes import AGENT_TRAILER, changing
+from okfkit.memory.observations import Observations
+from okfkit.vault.topic import read_topic
+from okfkit_sync.commits import commit_paths
+
+_WRITING_SECONDS = 5
+
+
+def _needs_review(run: Run) -> bool:
+    """What came out of one person's conversations must not reach other people unread."""
+    choice = run.settings.distill.review
+    return choice == "always" or (choice == "auto" and others_commit(run.vault))
+
+
+def _landed(run: Run, of_run: str, edit: Edit) -> Done | None:
+    """The edit, if a run that was killed had written it. The commit that it may still lack is made now."""
+    caller = caller_for(edit, "distill", of_run)
+    with changing(run.cache, caller):
+        for note in run.cache.notes([f"{edit.id}.md"] if edit.id else run.cache.titled(edit.title)):
+            written = note.revision != edit.revisions[edit.id] if edit.id else read_topic(note).project == edit.project
+            if written and (at := distilled_in(note).get(of_run)) is not None:
+                if os.path.getmtime(run.vault.file(note.path)) - at < _WRITING_SECONDS:  # else a person has saved it
+                    trailers = {**dict(caller.trailers), AGENT_TRAILER: caller.agent}
+                    commit_paths(run.vault, [note.path], f"Distil {edit.title}\n\n{edit.reason}", trailers)
+                return Done(edit.action, "changed", note.id, edit.reason)
+    return None
+
+
+def _mark(run: Run, queue: Observations, results: list[tuple[Edit, Done]]) -> None:
+    """An observation stays in the queue if any edit that rests on it was dropped."""
+    unfinished = {id for edit, done in results if done.result == "dropped" for id in edit.observations}
+    for edit, done in results:
+        queue.mark(edit.observations.keys() - unfinished, [done.id] if done.result in ("changed", "known") else [])
+        if done.result == "changed" and (entry := run.cache.entry(f"{done.id}.md")):
+            leave_written(run.ledger, edit.observations.values(), done.id, entry.revision)
+    run.count(marked=len({id for edit, _ in results for id in edit.observations} - unfinished))
+
+
+def finish_journal(run: Run, queue: Observations) -> None:
+    """Settle each edit, mark the observations, and only then forget the batch. Any step can be repeated."""
+    rows = run.ledger.execute("SELECT number, run, edit, done FROM journal ORDER BY number").fetchall()
+    review, results = bool(rows) and _needs_review(run), []
+    for number, of_run, packed, settled in rows:
+        edit = unpack_edit(packed)
+        if settled:
+            done = Done._make(json.loads(settled))
+        else:
+            interrupted = of_run != run.outcome.run and _landed(run, of_run, edit)
+            done = interrupted or settle(run, edit, of_run=of_run, review=review)
+            run.ledger.execute("UPDATE journal SET done = ? WHERE number = ?", [json.dumps(done), number])
+            run.add(done)
+        results.append((edit, done))
+    run.cache.refresh()
+    _mark(run, queue, results)
+    run.ledger.execute("DELETE FROM journal")
+
+
+def carry_out_batch(run: Run, queue: Observations, edits: list[Edit]) -> None:
+    if run.dry:
+        for edit in edits:
+            run.add(settle(run, edit, review=_needs_review(run)))
+        return
+    with transaction(run.ledger):
+        rows = [(run.outcome.run, pack_edit(edit)) for edit in edits]
+        run.ledger.executemany("INSERT INTO journal (run, edit) VALUES (?, ?)", rows)
+    finish_journal(run, queue)

@@ -1,0 +1,51 @@
+"""Doing whatever is due, in the background of a session or a watcher."""
+
+import contextlib
+from collections.abc import Iterator
+
+from okfkit.base.failures import log_failure
+from okfkit.curation.models import Route
+from okfkit.curation.schedule import Job, Moment, due_jobs
+from okfkit.vault.root import Vault
+
+
+def _do(vault: Vault, job: Job, session: str, route: Route | None) -> None:
+    """Each job imports its own machinery: the daily sweep should not pay for an HTTP client."""
+    if job == "distill":
+        from okfkit.curation.distill import distill
+
+        distill(vault, route)
+    elif job == "consolidate":
+        from okfkit.curation.consolidate import consolidate
+
+        consolidate(vault, route, on_request=False)
+    elif job == "sweep":
+        from okfkit.curation.sweep import sweep
+
+        sweep(vault)
+    elif job == "shadow":
+        from okfkit.curation.slow_lane import shadow_recall
+
+        shadow_recall(vault, session)
+    else:
+        from okfkit.curation.runs import is_running
+        from okfkit.curation.slow_lane import pick_for_next_turn
+
+        if not is_running(vault):  # the model is busy, and late picks are of no use
+            pick_for_next_turn(vault, session, route)
+
+
+@contextlib.contextmanager
+def _logged() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        log_failure(error)
+
+
+def work(vault: Vault, moment: Moment, session: str = "", route: Route | None = None) -> None:
+    """It blocks and never raises, so give it a thread or a process. Each lane keeps its outcome for `status`."""
+    with _logged():
+        for job in due_jobs(vault, moment, session, routed=route is not None):
+            with _logged():
+                _do(vault, job, session, route)

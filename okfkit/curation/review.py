@@ -1,0 +1,63 @@
+"""A person's verdict on what the lanes proposed."""
+
+import sqlite3
+from typing import NamedTuple
+
+from okfkit.base.errors import OkfError
+from okfkit.base.language import _
+from okfkit.curation.applying import caller_for, carry_out
+from okfkit.curation.ledger import open_ledger
+from okfkit.curation.overview import Proposal, as_proposal
+from okfkit.curation.proposals import Waiting, turn_down, waiting, withdraw
+from okfkit.memory.callers import RevisionMismatch
+from okfkit.memory.outcomes import Outcome
+from okfkit.vault.cache import Cache
+
+
+class Preview(NamedTuple):
+    proposal: Proposal
+    diff: str  # against the topics as they are now
+    outdated: bool  # one of them has changed since the model read it
+    problem: str  # why it can no longer be made at all
+
+
+def _find(ledger: sqlite3.Connection, number: int) -> Waiting:
+    for entry in waiting(ledger):
+        if entry.number == number:
+            return entry
+    raise OkfError(_("There is no proposal {number}.").format(number=number), _("`okfkit review` lists them."))
+
+
+def preview(cache: Cache, number: int) -> Preview:
+    with open_ledger(cache.vault) as ledger:
+        entry = _find(ledger, number)
+    edit, caller = entry.edit, caller_for(entry.edit, entry.lane, entry.run)._replace(dry_run=True)
+    try:
+        diff, problem = carry_out(cache, caller, edit._replace(revisions={})).diff, ""
+    except OkfError as error:
+        diff, problem = "", error.message
+    current = {id: found.revision for id in edit.revisions if (found := cache.entry(f"{id}.md"))}
+    return Preview(as_proposal(entry), diff, current != edit.revisions, problem)
+
+
+def accept(cache: Cache, number: int, *, force: bool = False) -> Outcome:
+    """Make the edit. Only with `force` does it replace text that was written after the proposal."""
+    with open_ledger(cache.vault) as ledger:
+        entry = _find(ledger, number)
+        caller = caller_for(entry.edit, entry.lane, entry.run, {"Accepted": f"proposal {number}"})
+        try:
+            outcome = carry_out(cache, caller, entry.edit._replace(revisions={}) if force else entry.edit)
+        except RevisionMismatch as error:
+            raise OkfError(
+                _("{id} has changed since proposal {number} was made.").format(id=error.id, number=number),
+                _("`okfkit review {number}` shows what it would do now; add --force to accept that.").format(
+                    number=number
+                ),
+            ) from None
+        withdraw(ledger, number)
+    return outcome
+
+
+def reject(cache: Cache, number: int) -> None:
+    with open_ledger(cache.vault) as ledger:
+        turn_down(ledger, _find(ledger, number))

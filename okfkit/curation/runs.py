@@ -1,0 +1,118 @@
+"""One run of a lane: the lock that keeps it alone, what it works with, and its tally."""
+
+import contextlib
+import functools
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from okfkit.base.errors import OkfError
+from okfkit.base.failures import explain
+from okfkit.base.folders import make_private_folder
+from okfkit.base.language import _
+from okfkit.curation.ledger import open_ledger
+from okfkit.curation.models import Model, ModelError, NoModel, Reply, Request
+from okfkit.curation.outcomes import Done, Lane, Outcome, begin, keep_outcome
+from okfkit.curation.prompts import in_full
+from okfkit.memory.changes import own_repository
+from okfkit.vault.ages import Ages
+from okfkit.vault.cache import Cache
+from okfkit.vault.conflicts import original_of
+from okfkit.vault.root import Vault
+from okfkit.vault.topic import TOPIC, Topic, is_recallable, read_topic, written_at
+from okfkit_sync.scope import Scope
+
+_GLANCE = 0.05  # longer than `is_running` keeps the lock
+
+
+class InFlight(OkfError):
+    def __init__(self) -> None:
+        super().__init__(_("Another curation run is under way."), _("Try again when it has finished."))
+
+
+@contextlib.contextmanager
+def alone(vault: Vault) -> Iterator[None]:
+    """One run at a time, across processes. The system frees the lock if its holder is killed."""
+    make_private_folder(os.path.dirname(file := vault.state_file("curation.lock")))
+    try:
+        held = FileLock(file).acquire(_GLANCE, poll_interval=0.01)
+    except Timeout:
+        raise InFlight from None
+    with held:
+        yield
+
+
+def is_running(vault: Vault) -> bool:
+    with contextlib.suppress(InFlight), alone(vault):
+        return False
+    return True
+
+
+class Run:
+    def __init__(self, cache: Cache, ages: Ages, ledger: sqlite3.Connection, outcome: Outcome) -> None:
+        self.cache, self.ages, self.ledger, self.outcome = cache, ages, ledger, outcome
+        self.vault, self.settings, self.dry = cache.vault, cache.vault.settings, outcome.dry_run
+        self._scope = Scope(repository) if (repository := own_repository(self.vault)) else None
+
+    def count(self, **amounts: int) -> None:
+        totals: dict[str, Any] = {name: getattr(self.outcome, name) + amount for name, amount in amounts.items()}
+        self.outcome = self.outcome._replace(**totals)
+
+    def add(self, done: Done) -> None:
+        self.outcome = self.outcome._replace(edits=(*self.outcome.edits, done))
+
+    def ask(self, model: Model, request: Request) -> Reply:
+        self.count(calls=1)
+        return model(request)
+
+    @functools.cached_property
+    def _conflicted(self) -> set[str | None]:
+        return set(map(original_of, self.cache.paths()))
+
+    def topic(self, path: str) -> Topic | None:
+        """The topic there, if a lane may work with it."""
+        note = self.cache.note(path)
+        if note is None or note.problem or note.type.casefold() != TOPIC.casefold():
+            return None
+        stays_here = self._scope and self._scope.is_private(path)  # its words must not end up in a topic that syncs
+        return read_topic(note) if is_recallable(path, note.type, self.settings) and not stays_here else None
+
+    def topics(self) -> list[Topic]:
+        """All that can be tidied, which leaves out those with an open conflict."""
+        paths = (entry.path for entry in self.cache.entries() if entry.type.casefold() == TOPIC.casefold())
+        return [topic for path in paths if path not in self._conflicted and (topic := self.topic(path))]
+
+    def in_full(self, topic: Topic) -> dict[str, Any]:
+        entry = self.cache.entry(f"{topic.id}.md")
+        return in_full(topic, written_at(topic, self.ages.changed_at(entry) if entry else 0))
+
+
+def run_lane(vault: Vault, lane: Lane, work: Callable[[Run], None], *, dry_run: bool = False) -> Outcome:
+    """Do `work` and keep its outcome. A failure is an outcome too, and what was done before it stays done."""
+    outcome = begin(lane, dry_run=dry_run)
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(alone(vault))
+        except InFlight as error:
+            return outcome.failed("in-flight", error)
+        cache, ages, ledger = (
+            stack.enter_context(Cache(vault)),
+            stack.enter_context(Ages(vault)),
+            stack.enter_context(open_ledger(vault)),
+        )
+        run = Run(cache, ages, ledger, outcome)
+        try:
+            cache.refresh()
+            ages.refresh()
+            work(run)
+        except NoModel as error:
+            return run.outcome.failed("no-model", error)
+        except Exception as error:
+            run.outcome = run.outcome.failed(
+                "model-error" if isinstance(error, ModelError) else "failed", explain(error)
+            )
+        keep_outcome(ledger, run.outcome)
+        return run.outcome

@@ -1,0 +1,112 @@
+"""Taking back a whole run, as one new commit. Runs are found in history, so any device can undo any of them."""
+
+import functools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from okfkit.base.errors import OkfError, nearest
+from okfkit.base.files import read_if_present
+from okfkit.base.language import _
+from okfkit.curation.ledger import open_ledger
+from okfkit.curation.runs import alone
+from okfkit.curation.trail import OBSERVATIONS, RUN, UNDOES, Marked, marked_commits
+from okfkit.memory.callers import Caller
+from okfkit.memory.changes import apply_change, changing
+from okfkit.memory.observations import Observations
+from okfkit.memory.outcomes import FileChange
+from okfkit.vault.cache import Cache
+from okfkit.vault.root import Vault
+from okfkit_sync.merging import merge_file
+from okfkit_sync.repository import Repository, open_repository
+from okfkit_sync.trees import Entry, changes_between
+
+
+class PastRun(NamedTuple):
+    run: str
+    at: float
+    device: str
+    commits: list[Marked]  # newest first
+
+
+class Undone(NamedTuple):
+    run: str
+    restored: list[str]  # ids of the notes that are as they were
+    kept: list[str]  # ids of those whose change stays, because later edits build on it
+    diff: str
+
+
+def past_runs(vault: Vault) -> list[PastRun]:
+    """Those that can still be undone, newest first."""
+    undone = {commit.trailers[UNDOES] for commit in marked_commits(vault, UNDOES)}
+    runs: dict[str, PastRun] = {}
+    for commit in marked_commits(vault, RUN):
+        if (run := commit.trailers[RUN]) not in undone:
+            runs.setdefault(run, PastRun(run, commit.at, commit.trailers.get("Device", ""), [])).commits.append(commit)
+    return list(runs.values())
+
+
+def _find(vault: Vault, name: str | None) -> PastRun:
+    runs = past_runs(vault)
+    for run in runs:
+        if run.run == name or (name is None and run.device == vault.device):
+            return run
+    hint = _("`okfkit undo --list` shows the runs that can be undone.")
+    if name is None:
+        raise OkfError(_("There is no run of this device to undo."), hint)
+    if guess := nearest(name, (run.run for run in runs), 92):
+        hint = _("Did you mean {id}?").format(id=guess)
+    raise OkfError(_("There is no run {name} to undo.").format(name=name), hint)
+
+
+def _as_checked_out(repository: Repository, path: str, entry: Entry | None) -> bytes | None:
+    """With the line ends that git would give the file on this machine."""
+    return repository.run("cat-file", "--filters", f"--path={path}", entry.oid) if entry else None
+
+
+def _changes_of(repository: Repository, commit: str) -> Iterator[FileChange]:
+    for path, change in changes_between(repository, repository.resolve(f"{commit}^"), commit).items():
+        if path.startswith(repository.prefix) and path.endswith(".md"):
+            yield FileChange(repository.vault_path(path), *(_as_checked_out(repository, path, one) for one in change))
+
+
+def _reverted(repository: Repository, change: FileChange, now: bytes | None) -> FileChange | None:
+    """Later edits to other lines are kept. None if one is in the way."""
+    path, before, after = change
+    if now in (before, after):
+        return FileChange(path, now, before)
+    if now is None or before is None or after is None:
+        return None
+    merged = merge_file(repository, path, after, now, before)
+    return None if merged is None else FileChange(path, now, merged)
+
+
+def _plan(repository: Repository, run: PastRun) -> tuple[list[FileChange], set[str]]:
+    """Each commit is taken back whole or not at all, since half of a merge would hide a topic."""
+    live = functools.cache(lambda path: read_if_present(repository.vault.file(path)))
+    wanted: dict[str, bytes | None] = {}
+    kept: set[str] = set()
+    for commit in run.commits:
+        changes = list(_changes_of(repository, commit.commit))
+        steps = [_reverted(repository, change, wanted.get(change.path, live(change.path))) for change in changes]
+        if None in steps:
+            kept.update(change.path for change in changes)
+        else:
+            wanted |= {step.path: step.after for step in steps if step}
+    return [FileChange(path, live(path), content) for path, content in wanted.items() if content != live(path)], kept
+
+
+def undo(cache: Cache, name: str | None = None, *, dry_run: bool = False, requeue: bool = False) -> Undone:
+    """By default this device's last run. Its proposals go too; with `requeue`, its observations wait again."""
+    vault = cache.vault
+    with alone(vault), changing(cache, Caller(dry_run=dry_run)):
+        run = _find(vault, name)
+        changes, kept = _plan(open_repository(vault), run)
+        caller = Caller(trailers=((UNDOES, run.run),), dry_run=dry_run)
+        diff = apply_change(cache, caller, f"Undo {run.run}", changes).diff if changes else ""
+        if not dry_run:
+            with open_ledger(vault) as ledger:
+                ledger.execute("DELETE FROM proposals WHERE run = ? AND NOT rejected", [run.run])
+            if requeue:
+                with Observations(vault) as queue:
+                    queue.reopen(id for commit in run.commits for id in commit.trailers.get(OBSERVATIONS, "").split())
+    return Undone(run.run, sorted(change.path[:-3] for change in changes), sorted(path[:-3] for path in kept), diff)
