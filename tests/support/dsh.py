@@ -204,7 +204,7 @@ class WebDsh:
 
     def command(self, line, kind="success"):
         value = self._post("commands/execute", {"agentId": self.session, "line": line, "submittedAttachments": []})
-        assert value["result"]["kind"] == kind, value
+        assert kind in (None, value["result"]["kind"]), value
         return value["result"].get("text", "")
 
     def say(self, prompt):

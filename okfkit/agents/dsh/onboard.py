@@ -52,4 +52,9 @@ def onboard(vault: CurrentVault, channel: Channel, session: str, invocation: str
     del _unfinished[session]
     if not flow.confirmed:
         return _("Cancelled. Nothing was changed.")
-    return "\n".join(flow.finish().lines)
+    outcome = flow.finish()
+    lines, root, used = [*outcome.lines], outcome.vault.root, vault.get().root
+    if root != used:
+        tied = _("dsh is still tied to {used}. To change that, run `okfkit --vault {root} install dsh` and restart it.")
+        lines.append(tied.format(used=used, root=root))
+    return "\n".join(lines)

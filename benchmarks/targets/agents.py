@@ -1,0 +1,106 @@
+"""What an agent waits for: the hook, the dsh plugin and the MCP server."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+
+import anyio
+from mcp import Client, StdioServerParameters
+
+from benchmarks.bench import Bench, Prepared
+from benchmarks.timing import Row, Timing, p95, time_command, under_megabytes, within
+from okfkit.app.install.dsh import install_dsh
+from okfkit.base.settings.changes import set_setting
+from tests.support.dsh import Dsh, RecordingModel
+
+# Listens on both sides of the plugin, inside dsh, where the rest of a turn cannot blur the figure.
+_STOPWATCH = """
+import { appendFileSync } from 'node:fs'
+export const inject = ['tools']
+export function apply(ctx, { file }) {
+  let rest
+  const timed = report => async (_, next) => {
+    const started = performance.now(), step = await next()
+    report((performance.now() - started) / 1000)
+    return step
+  }
+  ctx.on('agent/pre-step', timed(all => appendFileSync(file, `${all - rest}\\n`)), { prepend: true })
+  ctx.on('agent/created', () => { rest ?? ctx.on('agent/pre-step', timed(seconds => { rest = seconds })); rest = 0 })
+}
+"""
+
+
+def _hook(bench: Bench, vault: Prepared) -> Timing:
+    """The median over prompts of either kind, each in a session of its own and in a checkout, as installed."""
+    checkout = bench.scratch / "checkout"
+    subprocess.run(["git", "init", "--quiet", checkout], check=True)
+    command = [sys.executable, "-P", "-m", "okfkit", "--vault", vault.root, "hook"]
+    event = {"hook_event_name": "UserPromptSubmit", "cwd": str(checkout)}
+    runs = [
+        min(
+            time_command(
+                command, input=json.dumps(event | {"prompt": prompt, "session_id": os.urandom(8).hex()}), repeat=1
+            )
+            for _ in range(3)
+        )
+        for prompt in vault.prompts[:20]
+    ]
+    return Timing(statistics.median(run.seconds for run in runs), max(run.megabytes for run in runs))
+
+
+def _dsh_turns(bench: Bench, vault: Prepared) -> list[float]:
+    """The seconds that the plugin adds to each turn of real dsh, in sessions of ten turns."""
+    home = bench.scratch / f"dsh-{vault.root.name}"
+    os.environ["DSH_HOME"] = str(home)
+    install_dsh(vault=str(vault.root))
+    (home / "stopwatch.mjs").write_text(_STOPWATCH)
+    row = {"id": "stopwatch", "name": str(home / "stopwatch.mjs"), "config": {"file": str(home / "times")}}
+    with RecordingModel() as model, Dsh(model, home, f"- {json.dumps({'insert': [row]})}\n") as dsh:
+        said = [dsh.say(prompt, f"session-{turn // 10}") for turn, prompt in enumerate(vault.prompts[:100])]
+    if not any("<topic-memory>" in text for text in said):
+        raise RuntimeError("the plugin recalled nothing")
+    return list(map(float, (home / "times").read_text().split()))
+
+
+async def _mcp(vault: Prepared) -> dict[str, Timing]:
+    program, *arguments = map(str, vault.command("mcp"))
+    started = time.perf_counter()
+    async with Client(StdioServerParameters(command=program, args=arguments, env=dict(os.environ))) as client:
+        await client.list_tools()
+        timings = {"start": Timing(time.perf_counter() - started)}
+        calls = {
+            "topic_search": [{"query": prompt} for prompt in vault.prompts[:20]],
+            "topic_open": [{"slug": vault.note.stem}] * 10,
+            "topic_save": [{"title": f"Run {n}", "conclusion": vault.prompts[n], "force": True} for n in range(10)],
+        }
+        for name, several in calls.items():
+            seconds = []
+            for given in several:
+                started = time.perf_counter()
+                if (result := await client.call_tool(name, given)).is_error:
+                    raise RuntimeError(result)
+                seconds.append(time.perf_counter() - started)
+            timings[f"`{name}`"] = Timing(statistics.median(seconds))
+    return timings
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    for name, vault, hook_starts, turn_starts in (
+        ("300 topics", bench.topics(300), 4, 0.3),
+        ("300 Chinese topics", bench.topics(300, "zh"), 4, 0.3),
+        ("5,678 notes", bench.databricks, 7, 1),
+    ):
+        set_setting(str(vault.root), "sync.automatic", False)  # a watcher would outlive the benchmark
+        hook = _hook(bench, vault)
+        yield within(f"`hook`, {name}", hook, "a start", bench.start(), hook_starts)
+        yield under_megabytes(f"`hook`, {name}, memory", hook, 40)
+        turns = _dsh_turns(bench, vault)
+        median = Timing(statistics.median(turns))
+        yield within(f"added to a dsh turn, {name}, median", median, "a start", bench.start(), turn_starts)
+        yield Row(f"added to a dsh turn, {name}, p95", str(p95(turns)))
+        timings = anyio.run(_mcp, vault)
+        yield Row(f"MCP, {name}", "; ".join(f"{work} {timing}" for work, timing in timings.items()))

@@ -1,0 +1,225 @@
+"""Sessions in real dsh. What counts is what the model received."""
+
+import contextlib
+import itertools
+import json
+import os
+import subprocess
+from typing import NamedTuple
+
+import psutil
+import pytest
+from okfkit.app.setup.init import init_vault
+
+from okfkit.agents.tools.table import GUIDE
+from okfkit.app.install import dsh as installer
+from okfkit_sync.locks import watcher_holder
+from tests.support.dsh import (
+    Dsh,
+    RecordingModel,
+    call,
+    checkout,
+    children,
+    dsh_command,
+    dsh_environment,
+    text_of,
+    wait_for,
+)
+from tests.support.vaults import git, make_vault, okfkit, topic_text, write
+
+TOPICS = {
+    "topics/price-cache.md": topic_text(title="Price cache expiry", triggers=["stale price"]),
+    "topics/退款流程.md": topic_text("退款在三个工作日内原路退回。", title="退款流程", triggers=["退款多久到账"]),
+    "topics/shop-deploys.md": topic_text("The shop deploys on Tuesdays.", title="Deploy schedule", project="shop"),
+    "topics/blog-deploys.md": topic_text("The blog deploys hourly.", title="Deploy schedule", project="blog"),
+    "topics/templates.md": topic_text("Daily notes start with {{date}}.", title="Daily note template"),
+    "diary.md": "The price cache expiry kept me awake.\n",
+}
+ASK = "what is the price cache expiry?"
+BLOCK = "<topic-memory"
+
+
+@pytest.fixture
+def model():
+    with RecordingModel() as model:
+        yield model
+
+
+class Running(NamedTuple):
+    dsh: Dsh
+    vault: object
+    blog: object
+
+
+@pytest.fixture(scope="module")
+def module_stack():
+    with contextlib.ExitStack() as stack:
+        stack.running = None
+        yield stack
+
+
+@pytest.fixture
+def running(module_stack, tmp_path):
+    """dsh takes seconds to start, so tests that need only a session of their own share the first one's."""
+    if module_stack.running is None:
+        vault = make_vault(tmp_path / "vault", TOPICS)
+        installer.install_dsh(vault=vault.root)
+        dsh = Dsh(module_stack.enter_context(RecordingModel()), checkout(tmp_path / "shop"))
+        module_stack.running = Running(module_stack.enter_context(dsh), vault, checkout(tmp_path / "blog"))
+    return module_stack.running
+
+
+def child_of(running):
+    return next(child for child in children() if running.vault.root in child.cmdline())
+
+
+def test_a_topic_comes_in_the_same_turn_once_and_the_prefix_never_changes(running):
+    dsh, start = running.dsh, len(running.dsh.model.requests)
+    first = dsh.say(ASK, "same turn")
+    assert first.index(ASK) < first.index(BLOCK) < first.index("ten minutes")
+    assert "awake" not in first
+    assert "三个工作日" in dsh.say("退款多久到账？", "same turn")
+    assert BLOCK not in dsh.say("write a haiku about autumn", "same turn")
+    assert BLOCK not in dsh.say(ASK, "same turn")
+    assert "{{date}}" in dsh.say("what is in the daily note template?", "same turn")
+    requests = dsh.model.requests[start:]
+    assert len(requests) == 5
+    assert GUIDE in requests[0]["system"]
+    assert [tool["name"] for tool in requests[0]["tools"] if tool["name"].startswith("memory_")] == []
+    for earlier, later in itertools.pairwise(requests):
+        assert (later["system"], later["tools"]) == (earlier["system"], earlier["tools"])
+        assert later["messages"][: len(earlier["messages"])] == earlier["messages"]
+
+
+def test_an_outside_edit_is_in_the_next_turn(running):
+    ask = "which invoice numbering scheme do we use?"
+    assert BLOCK not in running.dsh.say(ask, "edits")
+    for scheme in ("per year", "per week"):
+        file = write(running.vault, "topics/invoices.md", topic_text(f"Numbered {scheme}.", title="Invoice numbering"))
+        assert scheme in running.dsh.say(ask, "edits")
+    file.unlink()
+    assert BLOCK not in running.dsh.say(ask, "after the deletion")
+
+
+def test_two_projects_are_kept_apart(running):
+    dsh, ask = running.dsh, "what is the deploy schedule?"
+    in_shop = dsh.say(ask, "shop")
+    assert "Tuesdays" in in_shop and "hourly" not in in_shop
+    assert json.loads(dsh.say(call("topic_open", slug="topics/blog-deploys"), "shop"))["found"] is False
+    dsh.say("hello", "blog")
+    dsh.start_session("blog").set_working_directory(str(running.blog))
+    in_blog = dsh.say(ask, "blog")
+    assert "hourly" in in_blog and "Tuesdays" not in in_blog
+
+
+def test_a_subagent_is_skipped(running):
+    dsh, task = running.dsh, "Subtask: what is the price cache expiry?"
+    prompt = "CALL subagent " + json.dumps({"description": "look", "prompt": task}).replace("i", "\\u0069")
+    dsh.say(prompt, "parent")
+    given = wait_for(lambda: [r for r in dsh.model.requests if task in text_of(r["messages"][0])])
+    assert BLOCK not in text_of(*given[0]["messages"])
+
+
+def test_bad_arguments_come_back_as_advice(running):
+    said = running.dsh.say(call("topic_search", qery="price"), "bad call")
+    assert said.startswith("Error:")
+    assert "did you mean query?" in said
+
+
+def test_the_child_has_none_of_dshs_keys(running):
+    assert "DEEPSEEK_API_KEY" in child_of(running).parent().environ()
+    assert "DEEPSEEK_API_KEY" not in child_of(running).environ()
+
+
+def test_a_killed_child_harms_no_turn_and_forgets_nothing(running):
+    assert "ten minutes" in running.dsh.say(ASK, "killed")
+    child_of(running).kill()
+    assert BLOCK not in running.dsh.say(ASK, "killed")
+    assert "price-cache" in running.dsh.say(call("topic_search", query="price"), "killed")
+    assert "三个工作日" in running.dsh.say("退款多久到账？", "killed")
+
+
+def test_a_child_that_hangs_is_passed_by_and_then_replaced(running):
+    running.dsh.say(call("topic_search", query="price"), "hung")
+    (hung := child_of(running)).suspend()
+    assert BLOCK not in running.dsh.say(ASK, "hung")
+    assert BLOCK not in running.dsh.say(ASK, "hung")
+    wait_for(lambda: not hung.is_running())
+    running.dsh.say(call("topic_search", query="refund"), "hung")
+    assert "ten minutes" in running.dsh.say(ASK, "hung")
+
+
+def test_what_was_shown_survives_a_resume_and_a_session_outlives_the_plugin(model, tmp_path):
+    installer.install_dsh(vault=make_vault(tmp_path / "vault", TOPICS).root)
+    with Dsh(model, tmp_path) as dsh:
+        assert "ten minutes" in dsh.say(ASK)
+    with Dsh(model, tmp_path) as dsh:
+        dsh.resume_session("first")
+        assert BLOCK not in dsh.say(ASK)
+        assert "三个工作日" in dsh.say("退款多久到账？")
+    installer.uninstall_dsh()
+    with Dsh(model, tmp_path) as dsh:
+        dsh.resume_session("first")
+        dsh.say("and now?")
+    assert "topic_save" not in json.dumps(model.requests[-1]["tools"])
+
+
+def test_a_save_becomes_a_valid_committed_pushed_note(model, tmp_path):
+    git(tmp_path, "init", "--quiet", "--bare", "remote.git")
+    vault = init_vault(str(tmp_path / "vault"), remote=str(tmp_path / "remote.git")).vault
+    okfkit("config", "set", "watch.debounce", "0.1")
+    okfkit("install", "dsh")
+    save = call("topic_save", title="Queue choice", conclusion="Jobs go through RabbitMQ.", reason="Asked to remember.")
+    try:
+        with Dsh(model, checkout(tmp_path / "shop")) as dsh:
+            saved = json.loads(dsh.say(save))
+            assert (saved["slug"], saved["created"], saved["committed"]) == ("topics/queue-choice", True, True)
+            assert BLOCK not in dsh.say("what was our queue choice?")
+            assert "RabbitMQ" in dsh.say("what was our queue choice?", "later")
+        log = wait_for(lambda: git(tmp_path / "remote.git", "log", "main", "--", "topics/queue-choice.md"))
+    finally:
+        watcher = psutil.Process(wait_for(lambda: watcher_holder(vault)).pid)  # this test's session started it
+        watcher.terminate()
+    assert "Asked to remember." in log and "Agent: dsh" in log
+    assert "project: example.com/acme/shop" in git(tmp_path / "remote.git", "show", "main:topics/queue-choice.md")
+    assert okfkit("validate", "--strict", "--json").json["findings"] == []
+
+
+def test_dsh_works_on_when_python_is_gone(model, tmp_path):
+    file = installer.install_dsh().file
+    with open(file, encoding="utf-8") as patch:
+        text = patch.read()
+    write(tmp_path, file, text.replace('"command": [', '"command": ["/gone/python", '))
+    with Dsh(model, tmp_path) as dsh:
+        assert BLOCK not in dsh.say(ASK)
+
+
+def test_a_replaced_predecessor_gives_up_its_tools_and_exit_leaves_no_child(model, home, tmp_path):
+    tool = "{name: 'topic_save', description: 'old', parameters: {type: 'object'}, output, execute: () => ''}"
+    source = f"""export const inject = ['tools']
+        const output = {{schema: {{type: 'string'}}, render: () => []}}
+        export function apply(ctx) {{ ctx.tools.register({tool}) }}"""
+    environment = os.environ | dsh_environment(model)
+    subprocess.run(dsh_command("headless", "--dump-config"), env=environment, capture_output=True, check=True)
+    profile = home / ".dsh/profiles/headless"
+    package = {"name": "dsh-ltm", "version": "1.0.0", "type": "module", "main": "index.js"}
+    write(profile, "node_modules/dsh-ltm/package.json", json.dumps(package))
+    write(profile, "node_modules/dsh-ltm/index.js", source)
+    write(profile, "cordis.patch.yml", "- insert:\n    - {id: ltm, name: dsh-ltm, config: {a: !!js 1 + 1}}\n")
+    vault = make_vault(tmp_path / "vault", TOPICS)
+
+    def save_tool():
+        done = subprocess.run(
+            dsh_command("headless", ASK), env=environment, stdin=subprocess.DEVNULL, capture_output=True
+        )
+        assert done.returncode == 0, done.stderr
+        assert "ten minutes" in model.latest
+        return next(tool for tool in model.requests[-1]["tools"] if tool["name"] == "topic_save")
+
+    okfkit("install", "dsh", "--profile", "headless", "--keep", vault=vault)
+    assert save_tool()["description"] == "old"
+    okfkit("install", "dsh", "--profile", "headless", "--replace", vault=vault)
+    assert "long-term memory" in save_tool()["description"]
+    assert [
+        p for p in psutil.process_iter(["cmdline"]) if {vault.root, "okfkit.agents.dsh"} <= set(p.info["cmdline"] or ())
+    ] == []

@@ -1,0 +1,83 @@
+"""Curation through real dsh, with dsh's own route to a scripted model."""
+
+import json
+import threading
+
+import pytest
+
+from okfkit.app.install.dsh import install_dsh
+from okfkit.curation.overview import overview
+from okfkit.memory.observations import count_pending
+from tests.support.dsh import Dsh, RecordingModel, checkout, text_of
+from tests.support.models import configured
+from tests.support.vaults import git, okfkit, topic_text, write
+from tests.support.waiting import wait_for
+
+ROUTE = {"model.provider": "deepseek-official", "model.name": "deepseek-v4-flash", "consolidate.cadence": "off"}
+ASK = "which job queue do we use?"
+
+
+@pytest.fixture
+def model(vault):
+    install_dsh(vault=vault.root)
+    with RecordingModel() as model:
+        yield model
+
+
+def has_run(vault, lane):
+    return lane in (outcome.lane for outcome in overview(vault).lanes)
+
+
+def distil(body):
+    """Keeps what follows `Decision:` as the conclusion on the job queue."""
+    given = json.loads(text_of(*body["messages"]))
+    decisions = [seen for seen in given["observations"] if "Decision: " in seen["text"]]
+    if not decisions:
+        return '{"ops": []}'
+    conclusion = decisions[-1]["text"].partition("Decision: ")[2].partition("\n")[0]
+    op = {"observed_ids": [seen["id"] for seen in decisions], "conclusion": conclusion, "description": conclusion}
+    if given["topics"]:
+        return json.dumps({"ops": [op | {"op": "update", "id": given["topics"][0]["id"], "reason": "Corrected."}]})
+    return json.dumps(
+        {"ops": [op | {"op": "create", "title": "Job queue", "triggers": ["job queue", "jobs", "broker"]}]}
+    )
+
+
+def test_a_decision_becomes_a_topic_that_is_recalled_and_later_corrected(vault, model, tmp_path):
+    shop, released = checkout(tmp_path / "shop"), threading.Event()
+    vault = configured(vault, ROUTE)
+    with Dsh(model, shop) as dsh:
+        dsh.say("Decision: the job queue is RabbitMQ.")
+    assert (count_pending(vault), model.side_requests) == (1, [])  # dsh cannot call a model as it closes
+
+    model.script = lambda body: released.wait(60) and distil(body)
+    with Dsh(model, shop) as dsh:
+        dsh.say("good morning", "second")
+        wait_for(lambda: model.side_requests)
+        dsh.say("no turn waits for the model", "second")
+        released.set()
+        wait_for(lambda: has_run(vault, "distill"))
+        assert "Job queue" in git(vault.root, "log", "--format=%s")
+        assert "RabbitMQ" in dsh.say(ASK, "third")
+
+        configured(vault, {"distill.every_turns": 1})
+        dsh.say("That is outdated. Decision: the job queue is NATS.", "third")
+        wait_for(lambda: "Corrected." in git(vault.root, "log"))
+        recalled = dsh.say(ASK, "fourth")
+    assert "NATS" in recalled and "RabbitMQ" not in recalled
+    (topic,) = okfkit("list", "--json", vault=vault).json["topics"]
+    assert (topic["id"], topic["project"], topic["status"]) == ("topics/job-queue", "example.com/acme/shop", "draft")
+    assert git(vault.root, "status", "--porcelain") == ""
+    assert model.side_requests[0]["thinking"] == {"type": "disabled"}
+
+
+def test_a_slow_lane_pick_comes_with_the_next_turn(vault, model, tmp_path):
+    write(vault, "topics/refunds.md", topic_text("Refunds take three days.", title="Refund window"))
+    vault = configured(vault, ROUTE | {"slow_lane.mode": "always", "observe.auto": False})
+    reply = {"needs": True, "query": "refund", "picks": [{"id": "topics/refunds", "why": "money back"}]}
+    model.script = lambda body: json.dumps(reply)
+    with Dsh(model, tmp_path) as dsh:
+        assert "three days" not in dsh.say("a customer wants their money back")
+        wait_for(lambda: has_run(vault, "slow-lane"))
+        assert "three days" in dsh.say("what shall I tell them?")
+        assert "three days" not in dsh.say("thanks")
