@@ -172,8 +172,7 @@ def test_a_topic_with_a_secret_or_markers_arrives_but_is_held(vault, bundle):
     bundle.save("merged", markers := "<<<<<<< HEAD\na\n=======\nb\n>>>>>>> theirs")
     report = import_from(vault, bundle.folder)
     assert {topic.conclusion for topic in topics_of(vault).values()} == {f"Use {TOKEN}.", markers}
-    assert "topics/key.md" in report.uncommitted
-    assert "topics/merged.md" in report.uncommitted
+    assert [line.split()[2] for line in report.uncommitted] == ["topics/key.md.", "topics/merged.md."]
     assert not any(text in all_history(vault) for text in (b"a1b2c3d4e5", b"<<<<<<<"))
 
 

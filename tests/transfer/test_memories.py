@@ -238,7 +238,7 @@ def test_a_name_that_any_note_has_is_not_taken(vault, tmp_path):
     ("fault", "cause"),
     [
         ({"id": 1}, "same `id`"),
-        ({"id": 1e3}, "`id` must be a whole number"),
+        ({"id": "1e3"}, "`id` must be a whole number"),
         ({"text": None}, "`text` must be text"),
         ({"text": "x" * 100_001}, "over 100,000"),
         ({"tags": ["a"]}, "`tags` must be text"),
@@ -286,3 +286,12 @@ def test_an_export_that_a_windows_shell_wrote_is_read(vault, tmp_path, encoding)
     text = ltm_export(tmp_path / "export.json", [memory(1, "价格 \ud83d")]).read_text().replace("\n", "\r\n")
     import_from(vault, write(tmp_path, "export.json", text.encode(encoding)))
     assert [topic.conclusion for topic in topics_of(vault).values()] == ["价格 \ufffd"]
+
+
+def test_numbers_that_another_program_rewrote_are_read_or_pointed_out(vault, tmp_path):
+    rows = [memory(1, "A point.") | {"id": 1.0}, memory(2, "Seconds.", updatedAt=CREATED // 1000)]
+    report = import_from(vault, ltm_export(tmp_path / "export.json", rows))
+    assert ([item.record for item in report.items], [remark.subject for remark in report.remarks]) == (
+        ["#1", "#2"],
+        ["#2"],
+    )

@@ -24,7 +24,7 @@ def assert_reads_back(text, line_end="\n"):
     assert (topic.status, topic.generated_at) == ("stable", 1772618400)
 
 
-@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize(
     "text",
     [

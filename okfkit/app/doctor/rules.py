@@ -6,10 +6,14 @@ from typing import NamedTuple
 
 from okfkit.base.times import DAY
 from okfkit.memory.listing import Listed
+from okfkit.memory.versions import versions
 from okfkit.vault.cache import Edge
 from okfkit.vault.note import RESERVED
+from okfkit.vault.root import Vault
+from okfkit.vault.topic import Topic, read_topic
 
 LONG_CHARS = 1000
+MOST_HISTORIES = 200  # each takes a run of git; past them, any change to a dependency's file counts
 _TRANSIENT = re.compile(
     r"(?ai)\b(?:todo|pending|in progress|next steps?|blocked|waiting for)\b|待办|待处理|下一步|进行中|尚未|等待"
 )
@@ -20,14 +24,19 @@ _LOCAL_PATH = re.compile(
 _ABOUT_A_PROJECT = re.compile(r"(?ai)\b(?:repository|checkout|worktree|project)\b|仓库|项目")
 
 
+def _is_live(each: Listed) -> bool:
+    return each.topic.status != "deprecated"
+
+
 class Memory(NamedTuple):
     """What the rules look at."""
 
+    vault: Vault
     topics: Mapping[str, Listed]  # by id; deprecated ones too
     edges: Sequence[Edge]
 
     def live(self) -> Iterator[Listed]:
-        return (each for each in self.topics.values() if each.topic.status != "deprecated")
+        return filter(_is_live, self.topics.values())
 
 
 class Rule(NamedTuple):
@@ -59,11 +68,28 @@ def _last_looked_at(each: Listed) -> float:
     return max(each.written_at, confirmed if confirmed % DAY else confirmed + DAY)  # a bare date is the whole day
 
 
+def _meaning(topic: Topic) -> tuple[str, str, str]:
+    return topic.conclusion, topic.recommendations, topic.status
+
+
+def _revised_at(vault: Vault, each: Listed) -> float:
+    """A person's topic is as old as its file, which also changes when it is only confirmed, tagged or pinned."""
+    revised = each.written_at
+    for version in versions(vault, f"{each.topic.id}.md"):
+        if version.after is None or _meaning(read_topic(version.after)) != _meaning(each.topic):
+            break
+        revised = version.commit.time
+    return revised
+
+
 def _changed_dependencies(memory: Memory) -> Iterator[tuple[str, ...]]:
+    revised: dict[str, float] = {}
     for ids in dict.fromkeys((edge.source[:-3], edge.target[:-3]) for edge in memory.edges if edge.via == "depends"):
         topic, dependency = map(memory.topics.get, ids)
-        if topic and dependency and topic.topic.status != "deprecated":
-            if dependency.written_at > _last_looked_at(topic):
+        if topic and dependency and _is_live(topic) and dependency.written_at > (looked := _last_looked_at(topic)):
+            if not dependency.topic.by_model and ids[1] not in revised and len(revised) < MOST_HISTORIES:
+                revised[ids[1]] = _revised_at(memory.vault, dependency)
+            if revised.get(ids[1], dependency.written_at) > looked:
                 yield ids
 
 

@@ -8,14 +8,14 @@ from okfkit.app.export import FORMAT
 from okfkit.app.importing.memories import read_memories
 from okfkit.app.importing.records import Contents, Record, Remark, check_count, check_size, fingerprint_of, refuse
 from okfkit.base.errors import OkfError
+from okfkit.base.settings.table import Settings
 from okfkit.base.times import parse_instant
 from okfkit.memory.names import file_name
-from okfkit.vault.conflicts import MAX_NAME_BYTES
 from okfkit.vault.limits import NOTE_BYTES
 from okfkit.vault.note import path_of
 from okfkit.vault.reader import parse_note
-from okfkit.vault.root import Vault
 from okfkit.vault.topic import read_topic
+from okfkit_sync.live import is_possible
 
 _LTM_FORMATS = ("dsh-ltm-export/1", "dsh-ltm-export/2")
 _WHAT_IMPORTS = "Import a file made by `okfkit export` or `dsh-ltm export`, a database, or a dsh-topics-memory folder."
@@ -36,20 +36,19 @@ def _document(path: str) -> Any:
         raise OkfError(f"{path} nests too deeply, or holds a huge number.", _WHAT_IMPORTS) from None
 
 
-def _path(vault: Vault, note_id: str) -> str:
+def _path(note_id: str) -> str:
     path = path_of(note_id)
     for part in path.split("/"):
         unprintable = any(unicodedata.category(char) in ("Cc", "Cs") for char in part)
-        if part.startswith(".") or unprintable or len(part.encode()) > MAX_NAME_BYTES:
-            raise ValueError("Its `id` is not a path that a note can have.")
-    vault.file(path)
+        if part.startswith(".") or unprintable or not is_possible(part):
+            raise ValueError("Its `id` is not a path that a note can have here.")
     return path
 
 
-def _record(vault: Vault, item: object) -> Record:
+def _record(item: object) -> Record:
     if not isinstance(item, dict) or not all(isinstance(item.get(field), str) for field in ("id", "text", "written")):
         raise ValueError("It needs `id`, `text` and `written`, each as text.")
-    path, content = _path(vault, item["id"]), item["text"].encode(errors="replace")
+    path, content = _path(item["id"]), item["text"].encode(errors="replace")
     if (written := parse_instant(item["written"])) is None:
         raise ValueError("`written` must be a date such as 2027-01-31.")
     if len(content) > NOTE_BYTES:
@@ -68,22 +67,22 @@ def _record(vault: Vault, item: object) -> Record:
     )
 
 
-def _read_own(file: str, items: list[object], vault: Vault) -> Contents:
+def _read_own(file: str, items: list[object]) -> Contents:
     check_count(file, len(items))
     records: dict[str, Record] = {}
     problems = []
     for place, item in enumerate(items, 1):
         try:
-            record = _record(vault, item)
+            record = _record(item)
             if records.setdefault(record.key, record) is not record:
                 raise ValueError("An earlier topic has the same `id`.")
-        except (ValueError, OkfError) as error:
+        except ValueError as error:
             problems.append(Remark(f"topic {place}", str(error)))
     refuse(file, problems)
     return Contents("okfkit", list(records.values()))
 
 
-def read_export(path: str, vault: Vault) -> Contents:
+def read_export(path: str, settings: Settings) -> Contents:
     document = _document(path)
     named = document.get("format") if isinstance(document, dict) else None
     if named not in (FORMAT, *_LTM_FORMATS):
@@ -94,4 +93,4 @@ def read_export(path: str, vault: Vault) -> Contents:
     field = "topics" if named == FORMAT else "records"
     if not isinstance(items := document.get(field), list):
         raise OkfError(f"{path} has no list of `{field}`.", "Export it again.")
-    return _read_own(path, items, vault) if named == FORMAT else read_memories(path, "dsh-ltm", items, vault.settings)
+    return _read_own(path, items) if named == FORMAT else read_memories(path, "dsh-ltm", items, settings)

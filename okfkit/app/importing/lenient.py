@@ -9,7 +9,9 @@ from collections.abc import Iterator
 
 import yaml
 
+from okfkit.vault.edits import newline_of
 from okfkit.vault.frontmatter import HANDLER
+from okfkit.vault.yaml_layout import LINE_END
 from okfkit.vault.yaml_text import render_value
 
 _LISTS_OF_TEXT = ("tags:", "triggers:", "depends:", "open_questions:", "impact:")
@@ -94,6 +96,7 @@ def mend_frontmatter(text: str) -> str:
     """A topic file with its frontmatter mended. Nothing else in it changes."""
     if (span := HANDLER.span(text)) is None:
         return text
-    source = text[span.start : span.end]
-    line_end = "\r\n" if source.endswith("\r\n") else "\n"
-    return text[: span.start] + line_end.join(_mended_lines(source.split(line_end))) + text[span.end :]
+    lines = LINE_END.split(text[span.start : span.end])
+    if (mended := list(_mended_lines(lines))) == lines:
+        return text
+    return text[: span.start] + newline_of(text).join(mended) + text[span.end :]

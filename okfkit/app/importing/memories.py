@@ -15,6 +15,7 @@ from okfkit.vault.sections import render_note, section_text
 from okfkit.vault.topic import TOPIC, digest_of
 
 MOST_CHARS = 100_000  # fifty times dsh-ltm's own limit, and within a note's
+_IN_SECONDS = "Its times look like seconds, not milliseconds, so it is dated 1970 and counts as stale."
 _LAST_TIME = 32_503_680_000_000  # the year 3000
 
 
@@ -30,10 +31,10 @@ class Memory(NamedTuple):
 
 
 def _whole(row: Mapping[str, Any], field: str, least: int, most: int) -> int:
-    value = row.get(field)
-    if type(value) is not int or not least <= value <= most:
+    value: Any = row.get(field)
+    if type(value) not in (int, float) or not least <= value <= most or value % 1:
         raise ValueError(f"`{field}` must be a whole number from {least} to {most}, not {value!r:.40}.")
-    return value
+    return int(value)
 
 
 def _text(row: Mapping[str, Any], field: str) -> str:
@@ -119,4 +120,5 @@ def read_memories(path: str, tool: str, rows: Sequence[object], settings: Settin
         tool,
         [_record(memory, tool, settings) for memory in ordered if memory.text.strip()],
         [Remark(f"#{memory.id}", "Its text is blank.") for memory in ordered if not memory.text.strip()],
+        [Remark(f"#{memory.id}", _IN_SECONDS) for memory in ordered if 10**9 <= memory.updated < 10**10],
     )

@@ -37,8 +37,8 @@ def read_observations(bundle: str) -> Log:
     check_size(file)
     found: dict[str, Observation] = {}
     distilled, left_out, modified = set(), [], os.path.getmtime(file)
-    with open(file, "rb") as lines:
-        for number, line in enumerate(lines, 1):
+    with open(file, "rb") as log:
+        for number, line in enumerate(log.read().splitlines(), 1):
             try:
                 observation, done = _observation(line, modified)
             except (ValueError, LookupError, TypeError, RecursionError):

@@ -1,5 +1,6 @@
 """Deciding, for each record, whether it is new to the vault and where it goes. Nothing is written here."""
 
+import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -12,9 +13,8 @@ from okfkit.base.files import read_if_present
 from okfkit.vault.conflicts import copy_path
 from okfkit.vault.note import revision_of
 from okfkit.vault.resolve import name_key
-from okfkit.vault.root import Vault
 from okfkit.vault.scan import skip_rules, skip_test
-from okfkit_sync.repository import Repository, find_repository
+from okfkit_sync.repository import find_repository
 from okfkit_sync.scope import Scope
 
 # already:  imported before, here or on another machine, whatever has happened to it since
@@ -30,29 +30,33 @@ class Placed(NamedTuple):
     twin: str = ""  # the key of another record that says the same, and whose note stands for both
 
 
-def history_of(vault: Vault) -> Repository | None:
-    return find_repository(vault) if vault.settings.sync.enabled else None
-
-
 class Layout:
     """The vault as it will be once the sources planned so far are imported."""
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger, self.vault = ledger, ledger.cache.vault
+        self.repo = find_repository(self.vault) if self.vault.settings.sync.enabled else None
+        self.files = set(ledger.cache.files())
         self.planned: dict[str, bytes] = {}
         # A name is taken in any folder, so that no wikilink, old or new, comes to mean another note.
         earlier = (entry.path for entries in ledger.entries.values() for entry in entries)
-        self._names = set(map(name_key, (*ledger.cache.files(), *earlier)))
+        self._names = set(map(name_key, (*self.files, *earlier)))
         self._numbers: Counter[str] = Counter()
         self._ignored = skip_test(skip_rules(self.vault))
-        self._scope = Scope(repo) if (repo := history_of(self.vault)) else None
+        self._scope = Scope(self.repo) if self.repo else None
 
     def is_private(self, path: str) -> bool:
         """Whether the user ignores or excludes this path, so that neither a commit nor the ledger may tell of it."""
         return self._ignored(path) or (self._scope is not None and self._scope.is_excluded(path))
 
+    def file(self, path: str) -> str:
+        """As `Vault.file`, less its search of the whole folder for another spelling of a name that is not there."""
+        folder, _, name = path.rpartition("/")
+        file = os.path.join(self.vault.file(folder) if folder else self.vault.root, name)
+        return self.vault.file(path) if path in self.files or name.isascii() or os.path.lexists(file) else file
+
     def content(self, path: str) -> bytes | None:
-        return self.planned[path] if path in self.planned else read_if_present(self.vault.file(path))
+        return self.planned[path] if path in self.planned else read_if_present(self.file(path))
 
     def note_of(self, entry: Entry) -> str | None:
         return entry.path if entry.path in self.planned else self.ledger.note_of(entry)

@@ -12,7 +12,6 @@ from okfkit.base.secrets import mask_secrets
 from okfkit.base.times import DAY
 from okfkit.memory.observations import Observation
 from okfkit.memory.outcomes import FileChange
-from okfkit.vault.cache import Progress
 from okfkit.vault.markers import marker_lines
 from okfkit.vault.note import revision_of
 
@@ -84,7 +83,7 @@ def _commits(layout: Layout, steps: Sequence[Step], paths: Mapping[str, str]) ->
             yield Commit(step, files)
 
 
-def plan_import(layout: Layout, source: Source, contents: Contents, progress: Progress | None = None) -> Plan:
+def plan_import(layout: Layout, source: Source, contents: Contents) -> Plan:
     ledger, origin = layout.ledger, origin_of(layout.vault.device, source.path)
     judged = place_records(layout, contents, origin)
     present = {record.key for record in contents.records}
@@ -94,11 +93,7 @@ def plan_import(layout: Layout, source: Source, contents: Contents, progress: Pr
     paths = {each.record.key: each.path for each in judged if each.path}
     paths |= layout.name([*(each.record for each in judged if not each.path), *gone])
 
-    settled = []
-    for each in judged:
-        settled.append(_settle(layout, each, paths))
-        if progress:
-            progress(len(settled), len(judged))
+    settled = [_settle(layout, each, paths) for each in judged]
     placed, files = [each for each, _, _ in settled], [file for _, file, _ in settled if file]
     written = [each.record for each in placed if each.fate in ("imported", "updated")]
     steps = _new_steps(layout, contents.steps, {record.key for record in (*written, *gone)})

@@ -35,7 +35,7 @@ class Report(NamedTuple):
     projects: dict[str, int]  # how many of the new topics belong to each
     settings: list[Tuned]
     remarks: list[Remark]
-    uncommitted: str  # why not everything is committed, with the next step
+    uncommitted: list[str]  # why not everything is committed, with the next step
     items: list[Item]
 
     @property
@@ -43,7 +43,7 @@ class Report(NamedTuple):
         return bool(self.conflicts or self.uncommitted)
 
 
-def make_report(plan: Plan, settings: list[Tuned], dry_run: bool, uncommitted: str = "") -> Report:
+def make_report(plan: Plan, settings: list[Tuned], dry_run: bool, uncommitted: list[str]) -> Report:
     items = [Item(each.record.label, each.fate, each.path.removesuffix(".md")) for each in plan.placed]
     items += [Item(subject, "left out", "", reason) for subject, reason in plan.contents.left_out]
     fates = Counter(item.fate for item in items)
@@ -117,8 +117,7 @@ def _lines(report: Report) -> Iterator[str]:
             "The logs of your conversations stay out of the vault. The old bundle and its remote still hold them:"
             " keep both private, and delete them once every machine has moved."
         )
-    if report.uncommitted:
-        yield report.uncommitted
+    yield from report.uncommitted
     if report.dry_run:
         yield _("This was a dry run: nothing was written.")
 

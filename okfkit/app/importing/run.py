@@ -1,6 +1,6 @@
 """An import from start to finish. Every source is read, checked and planned before anything is written."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from okfkit.app.importing.bundles import read_bundle
 from okfkit.app.importing.databases import read_database
@@ -8,23 +8,26 @@ from okfkit.app.importing.exports import read_export
 from okfkit.app.importing.ledger import Ledger
 from okfkit.app.importing.numbers import NUMBERED
 from okfkit.app.importing.places import Source
-from okfkit.app.importing.placing import Layout, history_of
+from okfkit.app.importing.placing import Layout
 from okfkit.app.importing.plan import Plan, plan_import
-from okfkit.app.importing.records import Contents
-from okfkit.app.importing.replay import replay
 from okfkit.app.importing.report import Report, make_report
 from okfkit.app.importing.tuning import Tuned, tuned_settings
+from okfkit.app.importing.writing import write_plan
+from okfkit.app.meta import refresh_meta
 from okfkit.base.database import transaction
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
 from okfkit.base.settings.changes import set_setting
 from okfkit.base.settings.table import Settings
 from okfkit.memory.callers import Caller
-from okfkit.memory.changes import apply_change, changing
+from okfkit.memory.changes import changing
 from okfkit.memory.observations import Observations
+from okfkit.recall.index import Index
+from okfkit.vault.backlinks import write_backlinks
 from okfkit.vault.cache import Cache, Progress
 from okfkit.vault.root import Vault, path_within
 
+_READERS = {"bundle": read_bundle, "database": read_database, "export": read_export}
 _TOOLS_SETTING = "agents.memory_tools"
 
 
@@ -39,12 +42,6 @@ def _check_vault(vault: Vault, sources: Sequence[Source]) -> None:
         raise OkfError(_("{folder} is not set up yet.").format(folder=vault.root), _("Run `okfkit init` there."))
 
 
-def _read(source: Source, vault: Vault) -> Contents:
-    if source.kind == "bundle":
-        return read_bundle(source.path, vault.settings)
-    return read_database(source.path, vault.settings) if source.kind == "database" else read_export(source.path, vault)
-
-
 def _settings_for(plan: Plan, settings: Settings) -> list[Tuned]:
     tuned = tuned_settings(plan.source, settings)
     if plan.contents.tool in NUMBERED and _TOOLS_SETTING not in settings.chosen:
@@ -52,40 +49,44 @@ def _settings_for(plan: Plan, settings: Settings) -> list[Tuned]:
     return tuned
 
 
-def _queue_observations(vault: Vault, plan: Plan) -> None:
-    with Observations(vault) as queue, transaction(queue.db):
-        for each in plan.observations:
-            queue.add(each.text, each.kind, each.source, each.session, id=each.id, at=each.at, attempts=each.attempts)
-
-
-def _write(cache: Cache, plan: Plan) -> str:
-    """Returns why not everything is committed, if so. The ledger comes last, so a repeat finishes a broken run."""
-    vault, tool, repo = cache.vault, plan.contents.tool, history_of(cache.vault)
+def _carry_out(layout: Layout, plan: Plan, chosen: Mapping[str, object]) -> list[str]:
     if plan.observations:
-        _queue_observations(vault, plan)
-    replayed = replay(repo, plan.commits) if plan.commits and repo else {}
-    files = [file._replace(before=replayed.get(file.path, file.before)) for file in plan.files]
-    count = sum(each.fate != "already" for each in plan.placed)
-    subject = f"Import {count:,} {'topic' if count == 1 else 'topics'} from {tool}"
-    return apply_change(cache, Caller(), subject, files, "created").uncommitted if files else ""
+        with Observations(layout.vault) as queue, transaction(queue.db):
+            for id, at, kind, source, text, session, project, attempts in plan.observations:
+                queue.add(text, kind, source, session, project, id=id, at=at, attempts=attempts)
+    uncommitted = write_plan(layout, plan)
+    for key, value in chosen.items():
+        set_setting(layout.vault.root, key, value)
+    return uncommitted
+
+
+def _catch_up(cache: Cache, reports: Sequence[Report], progress: Progress | None) -> None:
+    """The very next prompt can recall what came, and Obsidian shows whatever needs the user."""
+    cache.refresh(progress=progress)
+    with Index(cache) as index:
+        index.update()
+    if any(report.needs_user for report in reports):
+        refresh_meta(cache)
+    else:
+        write_backlinks(cache)
 
 
 def import_sources(
     vault: Vault, sources: Sequence[Source], *, dry_run: bool = False, progress: Progress | None = None
 ) -> list[Report]:
     _check_vault(vault, sources)
-    contents = [_read(source, vault) for source in sources]
-    reports = []
-    with Cache(vault) as cache, changing(cache, Caller(dry_run=dry_run)):
-        layout = Layout(Ledger(cache))
-        plans = [plan_import(layout, *pair, progress) for pair in zip(sources, contents, strict=True)]
-        settings = vault.settings
-        for plan in plans:
-            tuned = _settings_for(plan, settings)
-            chosen = {each.key: each.value for each in tuned if each.applied}
-            settings = Settings(settings.chosen | chosen)
-            if not dry_run:
-                for key, value in chosen.items():
-                    set_setting(vault.root, key, value)
-            reports.append(make_report(plan, tuned, dry_run, "" if dry_run else _write(cache, plan)))
+    contents = [_READERS[source.kind](source.path, vault.settings) for source in sources]
+    reports, settings = [], vault.settings
+    with Cache(vault) as cache:
+        with changing(cache, Caller(dry_run=dry_run)):
+            layout = Layout(Ledger(cache))
+            plans = [plan_import(layout, *pair) for pair in zip(sources, contents, strict=True)]
+            for plan in plans:
+                tuned = _settings_for(plan, settings)
+                chosen = {each.key: each.value for each in tuned if each.applied}
+                settings = Settings(settings.chosen | chosen)
+                uncommitted = [] if dry_run else _carry_out(layout, plan, chosen)
+                reports.append(make_report(plan, tuned, dry_run, uncommitted))
+        if not dry_run and any(plan.files for plan in plans):
+            _catch_up(cache, reports, progress)
     return reports

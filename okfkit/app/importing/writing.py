@@ -1,0 +1,89 @@
+"""Carrying out a plan: the commits that it brings along, then its files as one commit. The caller holds the lock."""
+
+from collections.abc import Iterable, Sequence
+
+from okfkit.app.importing.placing import Layout
+from okfkit.app.importing.plan import Commit, Plan
+from okfkit.base.files import read_if_present, write_beside
+from okfkit.memory.changes import AGENT_TRAILER
+from okfkit.memory.outcomes import FileChange
+from okfkit_sync import trees
+from okfkit_sync.commits import commit_edits, commit_paths
+from okfkit_sync.journal import fast_forward
+from okfkit_sync.messages import with_trailers
+from okfkit_sync.renaming import move_to_free_name
+from okfkit_sync.repository import Repository
+from okfkit_sync.status import describe_held
+from okfkit_sync.swap import move_to_copy, swap_file
+
+_STORED_AT_ONCE = 100  # with fewer files, git would unpack them again
+
+
+def _store(repo: Repository, contents: Iterable[bytes]) -> dict[bytes, trees.Entry]:
+    distinct = list(dict.fromkeys(contents))
+    stream = b"".join(b"blob\nmark :1\ndata %d\n%b\nget-mark :1\n" % (len(blob), blob) for blob in distinct)
+    oids = repo.text("fast-import", "--quiet", "--depth=0", input=stream).split() if distinct else []
+    return {blob: trees.Entry(trees.FILE, oid) for blob, oid in zip(distinct, oids, strict=True)}
+
+
+def _replay(layout: Layout, repo: Repository, commits: Sequence[Commit]) -> dict[str, bytes | None]:
+    """Add the commits, and return what each of their files now holds.
+
+    They are written anew, file by file, so no object of the old repository can come with them. The old tool's own
+    commits become the user's, as an agent's are here; else the vault would seem a shared one.
+    """
+    latest = {path: content for commit in commits for path, content in commit.files.items()}
+    spelled = {path: repo.git_path(path) if path in layout.files else repo.prefix + path for path in latest}
+    stored = _store(repo, (content for commit in commits for content in commit.files.values() if content is not None))
+
+    def written(commit: Commit) -> trees.Commit:
+        author = trees.identity(repo, "author", commit.step.author, commit.step.time)
+        message = with_trailers(repo.vault, commit.step.message, {AGENT_TRAILER: commit.step.agent})
+        entries = {
+            spelled[path]: None if content is None else stored[content] for path, content in commit.files.items()
+        }
+        return trees.Commit(author, message, {path: trees.Change(None, entry) for path, entry in entries.items()})
+
+    if last := trees.write_commits(repo, head := repo.head(), list(map(written, commits))):
+        fast_forward(repo, head, last)
+    for path, content in latest.items():
+        # Git may have changed its line ends. Any other difference is somebody's edit.
+        if content and (live := read_if_present(layout.file(path))) and live.splitlines() == content.splitlines():
+            latest[path] = live
+    return latest
+
+
+def _put(layout: Layout, change: FileChange, durable: bool) -> None:
+    """Where an editor has got in first, both texts stay."""
+    path, before, after = change
+    if before == after or (before is not None and swap_file(layout.vault, path, before, after)):
+        return
+    fresh = write_beside(file := layout.file(path), after or b"", durable=durable)
+    if not move_to_free_name(fresh, file):
+        move_to_copy(layout.vault, fresh, file)
+
+
+def _subject(plan: Plan) -> str:
+    count = sum(each.fate != "already" for each in plan.placed)
+    if not count:
+        return f"Note what else came from {plan.contents.tool}"
+    return f"Import {count:,} {'topic' if count == 1 else 'topics'} from {plan.contents.tool}"
+
+
+def write_plan(layout: Layout, plan: Plan) -> list[str]:
+    """Returns why not everything is committed, if so. The ledger comes last, so that a repeat finishes a broken run."""
+    vault, repo = layout.vault, layout.repo
+    if not plan.files:
+        return []
+    commit_edits(vault, only=[file.path for file in plan.files if file.before is not None])
+    replayed = _replay(layout, repo, plan.commits) if repo and plan.commits else {}
+    files = [file._replace(before=replayed.get(file.path, file.before)) for file in plan.files]
+    # One pack reaches the disk far sooner than thousands of files, each flushed and then stored by itself.
+    in_bulk = repo is not None and len(files) >= _STORED_AT_ONCE
+    if repo and in_bulk:
+        _store(repo, (file.after for file in files if file.after and not layout.is_private(file.path)))
+    for file in files:
+        _put(layout, file, durable=not in_bulk)
+    committed = commit_paths(vault, [file.path for file in files], _subject(plan))
+    problem = committed.problem
+    return describe_held(committed.held) + ([f"{problem.message} {problem.hint}"] if problem else [])
