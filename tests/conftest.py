@@ -6,6 +6,8 @@ from hypothesis import settings
 from okfkit.base.language import use_language
 from tests.support.vaults import make_vault
 
+INHERITED = ("OKFKIT_", "GIT_", "GH_", "GITHUB_", "DSH_", "XDG_", "LC_", "CLAUDE", "CODEX", "CURSOR", "GEMINI", "AI_")
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
 
@@ -15,9 +17,7 @@ def home(tmp_path_factory, monkeypatch):
     """Every test gets an empty home folder, a git identity and none of the developer's own settings or keys."""
     home = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
-        if name.startswith(("OKFKIT_", "GIT_", "GH_", "GITHUB_", "DSH_", "XDG_", "LC_", "CLAUDE_")) or name.endswith(
-            "_KEY"
-        ):
+        if name.startswith(INHERITED) or name.endswith("_KEY"):
             monkeypatch.delenv(name)
     (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n")
     environment = {

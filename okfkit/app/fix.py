@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from okfkit.app.repairs import REPAIRS, Context
 from okfkit.base.files import read_if_present
 from okfkit.memory.callers import Caller
-from okfkit.memory.changes import FileChange, Outcome, apply_change, changing
+from okfkit.memory.changes import apply_change, changing
+from okfkit.memory.outcomes import FileChange, Outcome
 from okfkit.vault.cache import Cache
 from okfkit.vault.conflicts import original_of
 from okfkit.vault.edits import Uneditable

@@ -9,7 +9,8 @@ from urllib.parse import quote
 from okfkit.base.files import read_if_present
 from okfkit.base.patterns import path_matcher
 from okfkit.memory.callers import Caller
-from okfkit.memory.changes import FileChange, Outcome, apply_change, changing
+from okfkit.memory.changes import apply_change, changing
+from okfkit.memory.outcomes import FileChange, Outcome
 from okfkit.vault.cache import Cache
 from okfkit.vault.conflicts import original_of
 from okfkit.vault.edits import newline_of
