@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from okfkit.app.setup.summaries import describe_note, title_of
+from okfkit.app.setup.summaries import describe_note, title_of, words_of
 from okfkit.base.errors import OkfError
 from okfkit.base.files import read_if_present
 from okfkit.base.secrets import find_secrets
-from okfkit.memory.callers import Caller
-from okfkit.memory.changes import FileChange, Outcome, apply_change, changing
+from okfkit.memory.callers import shell_caller
+from okfkit.memory.changes import apply_change, changing
+from okfkit.memory.outcomes import FileChange, Outcome
 from okfkit.memory.triggers import suggest_triggers
 from okfkit.vault.cache import Cache
 from okfkit.vault.conflicts import original_of
@@ -91,7 +92,7 @@ def _new_keys(note: Note, project: str | None) -> dict[str, Any]:
     keys |= {FORMER + name: note.meta[name] for name in keys if note.meta.get(name) not in (None, "", [], keys[name])}
     derived = {"title": title, "description": description}
     if not note.meta.get("triggers"):
-        derived["triggers"] = suggest_triggers(title, note.body.strip() or description)  # type: ignore[assignment]
+        derived["triggers"] = suggest_triggers(title, words_of(note))  # type: ignore[assignment]
     return keys | {name: value for name, value in derived.items() if value and note.meta.get(name) in (None, "", [])}
 
 
@@ -140,7 +141,7 @@ def plan_adoption(
 
 def adopt(cache: Cache, plan: Plan, *, dry_run: bool = False) -> Outcome:
     """Carry out a plan, as one commit. If a note has been edited since the preview, nothing is changed."""
-    caller = Caller(reason="Chosen to be recalled by agents.", dry_run=dry_run)
+    caller = shell_caller(cache.vault)._replace(reason="Chosen to be recalled by agents.", dry_run=dry_run)
     count = len(plan.adoptions)
     with changing(cache, caller):
         subject = f"Adopt {plan.adoptions[0].id}" if count == 1 else f"Adopt {count} notes as topics"

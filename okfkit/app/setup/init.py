@@ -10,7 +10,6 @@ from okfkit.app.setup.carriers import find_carriers
 from okfkit.app.setup.probe import Remote, checked_url, create_on_github, look_at, look_on_github
 from okfkit.app.setup.remote import about_creation, check_outside, remote_url, set_remote
 from okfkit.base.errors import OkfError
-from okfkit.base.files import read_if_present
 from okfkit.base.language import _, use_language
 from okfkit.base.settings.changes import set_setting, unset_setting
 from okfkit.base.settings.layers import SHARED_FILE, load_settings
@@ -46,7 +45,9 @@ def planned_vault(folder: str | os.PathLike[str]) -> Vault:
     """The vault that `folder` would be, if it can be one. Nothing is written."""
     use_language(load_settings().language)
     root = layout.checked_root(folder)
-    return Vault(root, load_settings(root), is_initialised(root))
+    vault = Vault(root, load_settings(root), is_initialised(root))
+    layout.read_ignore_rules(vault)  # to refuse an unreadable file while nothing has been changed
+    return vault
 
 
 def check_destination(vault: Vault, url: str) -> None:
@@ -92,7 +93,7 @@ def _add_files(vault: Vault, progress: Progress | None) -> list[str]:
             vault = vault._replace(settings=Settings(vault.settings.chosen | layout.choose_folders(cache)))
             files = obsidian.missing_files(vault, cache.files())
         files = {SHARED_FILE: layout.settings_text(vault, [path for path in files if path.endswith(".md")])} | files
-    before = read_if_present(vault.file(IGNORE_FILE))
+    before = layout.read_ignore_rules(vault)
     changes = [(IGNORE_FILE, before, layout.ignore_rules(vault, before or b""))]
     changes += [(path, None, text.encode()) for path, text in files.items()]
     with writer_lock(vault):

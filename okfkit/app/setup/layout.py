@@ -161,13 +161,18 @@ def joined_ignore_rules(theirs: bytes, ours: bytes) -> bytes:
     return _with_lines(theirs, _lines(ours)) if theirs else ours
 
 
-def ignore_rules(vault: Vault, before: bytes) -> bytes:
-    """The user's `.gitignore`, with what it lacks added at the end. Other git clients go by this file alone."""
-    if b"\0" in before:
+def read_ignore_rules(vault: Vault) -> bytes | None:
+    content = read_if_present(vault.file(IGNORE_FILE))
+    if content and b"\0" in content:
         raise OkfError(
             _("{file} is not UTF-8 text, so git does not follow it.").format(file=vault.file(IGNORE_FILE)),
             _("Save it again as UTF-8."),
         )
+    return content
+
+
+def ignore_rules(vault: Vault, before: bytes) -> bytes:
+    """The user's `.gitignore`, with what it lacks added at the end. Other git clients go by this file alone."""
     ignored = path_matcher(_lines(before))
     # File by file, so that a note which someone puts in the meta folder is still backed up.
     wanted = [f"/{literal_pattern(path)}" for name in GENERATED if not ignored(path := meta_path(vault, name))]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +93,8 @@ def _has_template(vault: Vault, folders: list[str]) -> bool:
 
 
 def _has_dashboard(vault: Vault, files: list[str]) -> bool:
-    return any(b'"Topic"' in Path(vault.file(path)).read_bytes() for path in files if path.endswith(".base"))
+    bases = (Path(vault.file(path)).read_bytes() for path in files if path.endswith(".base"))
+    return any(re.search(rb"""\btype\b.{1,30}["']Topic\\?["']""", content) for content in bases)
 
 
 def _unused(vault: Vault, folder: str, names: tuple[str, ...]) -> str:

@@ -86,7 +86,7 @@ def _look(url: str, settings: Settings, scratch: str) -> Remote:
 
 def _for_a_new_remote(error: Stopped, url: str) -> OkfError:
     """Sync's advice is for a remote that has worked before."""
-    if error.kind not in ("offline", "missing"):
+    if error.kind not in ("offline", "missing") and "does not exist" not in error.message:
         return error
     if parse_address(url) is None:
         return OkfError(

@@ -52,14 +52,16 @@ def _weight(text: str) -> int:
     return len("".join(filter(str.isalnum, text)).encode())
 
 
-def _from_properties(note: Note) -> str:
-    """Notes about a book, a person or a place often hold nothing else."""
-    facts = []
-    for name in note.meta:
-        values = [value for text in note.texts(name) for value in _paragraphs(text) if value]
-        if values and name not in _NOT_ABOUT_THE_SUBJECT:
-            facts.append(f"{name}: {', '.join(values)}")
-    return _shortened("; ".join(facts))
+def _facts(note: Note) -> dict[str, str]:
+    """Notes about a book, a person or a place often hold nothing but properties."""
+    names = (name for name in note.meta if name not in _NOT_ABOUT_THE_SUBJECT)
+    facts = {name: [value for text in note.texts(name) for value in _paragraphs(text) if value] for name in names}
+    return {name: ", ".join(values) for name, values in facts.items() if values}
+
+
+def words_of(note: Note) -> str:
+    """What a reader would see of its start, to take triggers from."""
+    return "\n".join(_paragraphs(note.body)).strip() or "\n".join(_facts(note).values())
 
 
 def title_of(note: Note) -> str:
@@ -77,4 +79,5 @@ def describe_note(note: Note) -> str:
         text for source in (note.text("summary"), read_topic(note).conclusion) for text in _paragraphs(source)
     ]
     telling = next((text for text in paragraphs if _weight(text) >= _ENOUGH_CHARS), "")
-    return _first_sentence(telling) or _from_properties(note) or next(filter(_weight, paragraphs), "")
+    facts = "" if telling else _shortened("; ".join(f"{name}: {value}" for name, value in _facts(note).items()))
+    return _first_sentence(telling) or facts or next(filter(_weight, paragraphs), "")
