@@ -20,7 +20,7 @@ def repointed(text, target, others=()):
 @pytest.mark.parametrize(
     ("before", "after"),
     [
-        ("\ufeff[[old]] and ![[old#Part|label]], not `[[old]]`", "\ufeff[[it's, new]] and ![[it's, new#Part|label]], not `[[old]]`"),
+        ("\ufeff[[old]] ![[old#Part|label]] `[[old]]`", "\ufeff[[it's, new]] ![[it's, new#Part|label]] `[[old]]`"),
         ("a\r\n\r\n>\t- [[topics/old.md]]\r\n", "a\r\n\r\n>\t- [[topics/it's, new.md]]\r\n"),
         ("| a |\n|---|\n| [[old\\|x]] |\n", "| a |\n|---|\n| [[it's, new\\|x]] |\n"),
         ("[old](../topics/old.md#part)", "[old](../topics/it's,%20new.md#part)"),
@@ -28,7 +28,7 @@ def repointed(text, target, others=()):
         ("---\ndepends: ['[[old]]'] # c\n---\n", "---\ndepends: ['[[it''s, new]]'] # c\n---\n"),
         ("---\ndepends: [topics/old.md]\n---\n", '---\ndepends: ["topics/it\'s, new.md"]\n---\n'),
     ],
-)  # fmt: skip
+)
 def test_a_link_keeps_its_kind_label_and_heading(before, after):
     assert repointed(before, "topics/it's, new.md") == after
 

@@ -1,0 +1,249 @@
+"""Commands that change topics."""
+
+import itertools
+import os
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from okfkit.cli.context import complete_note, current_vault, fresh_cache
+from okfkit.cli.output import json_option, print_diff, print_json, say
+
+if TYPE_CHECKING:
+    from okfkit.memory.callers import Caller
+    from okfkit.memory.fields import Fields
+    from okfkit.memory.outcomes import Outcome
+    from okfkit.vault.cache import Cache
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_name_argument = click.argument("name", metavar="ID", shell_complete=complete_note)
+_revision_option = click.option("--revision", help="Change nothing unless the topic still has this revision.")
+
+
+class ChangeCommand(click.Command):
+    """Click would read `--conclusion --json` as a text, and write that into the topic."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = [param for param in self.get_params(ctx) if isinstance(param, click.Option)]
+        flags = {name: option.is_flag for option in options for name in option.opts + option.secondary_opts}
+        for name, value in itertools.pairwise(args):
+            if flags.get(name) is False and value in flags and not ctx.resilient_parsing:
+                ctx.fail(f"{name} needs a value. If {value} is meant as one, write {name}={value}.")
+        return super().parse_args(ctx, args)
+
+
+def change_options(command: F) -> F:
+    command = click.option("--dry-run", is_flag=True, help="Show the diff and write nothing.")(json_option(command))
+    return click.option("--reason", default="", help="Why, for the history.")(command)
+
+
+def caller_of(options: dict[str, Any]) -> "Caller":
+    from okfkit.memory.callers import shell_caller
+
+    return shell_caller(current_vault())._replace(reason=options["reason"], dry_run=options["dry_run"])
+
+
+def report(outcome: "Outcome", options: dict[str, Any]) -> int:
+    from okfkit.memory.wording import describe_outcome
+
+    if options["as_json"]:
+        print_json(outcome.record())
+    else:
+        (print_diff if options["dry_run"] else say)(describe_outcome(outcome))
+    return int(outcome.needs_user)
+
+
+def _cache() -> "Cache":
+    """An operation refreshes it under the lock. Only a first reading is long enough to need a progress bar."""
+    from okfkit.vault.cache import Cache
+
+    cache = click.get_current_context().with_resource(Cache(current_vault()))
+    return cache if cache.count() else fresh_cache(cache.vault)
+
+
+def _fields(options: dict[str, Any]) -> "Fields":
+    from okfkit.memory.fields import Fields
+
+    given = {name: options[name] for name in Fields._fields if options.get(name) not in (None, ())}
+    if given.get("conclusion") == "-":
+        given["conclusion"] = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
+    return Fields(**given)
+
+
+@click.command(cls=ChangeCommand)
+@click.option("--id", shell_complete=complete_note, help="The topic to revise, or the id of the new one.")
+@click.option("--title", help="Else the conclusion's first words.")
+@click.option("--conclusion", help="What holds, and why. With -, it is read from standard input.")
+@click.option("--description", help="One sentence, for lists and recall.")
+@click.option("--recommendations", help="What to do about it.")
+@click.option("--tag", "tags", multiple=True, help="A tag.")
+@click.option("--trigger", "triggers", multiple=True, help="What someone would say when they need the topic.")
+@click.option("--depends", multiple=True, metavar="ID", shell_complete=complete_note, help="A topic it builds on.")
+@click.option("--question", "open_questions", multiple=True, help="An open question.")
+@click.option("--impact", multiple=True, help="Something that it affects.")
+@click.option("--source", "sources", multiple=True, help="An address, path or name that it comes from.")
+@click.option("--status", type=click.Choice(["draft", "stable", "deprecated"]), help="A new topic is stable.")
+@click.option("--project", metavar="NAME|DIR", help="Where it is recalled. A new topic takes this checkout's.")
+@click.option("--global", "is_global", is_flag=True, help="Recall it in every project.")
+@click.option("--pin/--unpin", "pinned", default=None, help="Show it at the start of every session, or stop that.")
+@click.option("--stale-after", metavar="DATE", help="When it becomes stale.")
+@click.option("--force", is_flag=True, help="Save a new topic even if it repeats an old one.")
+@_revision_option
+@change_options
+def save(id: str | None, is_global: bool, force: bool, revision: str | None, **options: Any) -> int:
+    """Create a topic or, with --id, revise one.
+
+    What you leave out stays as it is. Repeat an option such as --tag to give a list, which replaces the old one.
+    An empty value clears a part.
+
+    \b
+    okfkit save --title "Invoice numbers" --conclusion "They restart each year." --tag billing
+    okfkit save --id invoice-numbers --conclusion "They never restart." --reason "The auditors asked."
+    """
+    from okfkit.memory import saving
+    from okfkit.memory.checkouts import project_named
+
+    if is_global and options["project"]:
+        raise click.UsageError("Give either --project or --global.")
+    fields, cache = _fields(options), _cache()
+    if is_global or fields.project:
+        fields = fields._replace(project=project_named(cache.vault, fields.project or "").name)
+    return report(saving.save(cache, caller_of(options), fields, id, revision=revision, force=force), options)
+
+
+@click.command(cls=ChangeCommand)
+@_name_argument
+@change_options
+def edit(name: str, **options: Any) -> int:
+    """Change a topic in your editor (VISUAL or EDITOR), as one commit.
+
+    \b
+    okfkit edit price-cache-expiry --reason "Measured again."
+    """
+    from okfkit.base.errors import OkfError
+    from okfkit.base.files import read_if_present, write_atomically
+    from okfkit.base.folders import make_private_folder
+    from okfkit.memory.callers import find_topic
+    from okfkit.memory.changes import content_of
+    from okfkit.memory.saving import rewrite
+
+    cache, caller = fresh_cache(current_vault()), caller_of(options)
+    note = find_topic(cache, caller, name)
+    draft = cache.vault.state_file(f"editing-{os.getpid()}.md")
+    make_private_folder(os.path.dirname(draft))
+    write_atomically(draft, content_of(cache, note))
+    click.edit(filename=draft)
+    try:
+        outcome = rewrite(cache, caller, note.path, read_if_present(draft) or b"", revision=note.revision)
+    except OkfError as error:
+        raise OkfError(error.message, f"{error.hint} Your text is in {draft}.") from None
+    os.unlink(draft)
+    return report(outcome, options)
+
+
+@click.command(cls=ChangeCommand)
+@click.argument("name", metavar="[ID]", required=False, shell_complete=complete_note)
+@click.option("--all", "every", is_flag=True, help="Every topic that is not deprecated.")
+@_revision_option
+@change_options
+def confirm(name: str | None, every: bool, revision: str | None, **options: Any) -> int:
+    """Record that a topic still holds.
+
+    \b
+    okfkit confirm price-cache-expiry
+    """
+    from okfkit.memory import lifecycle
+
+    if every == (name is not None) or (every and revision is not None):
+        raise click.UsageError("Give either one ID, with any --revision, or --all.")
+    if name is None:
+        return report(lifecycle.confirm_all(_cache(), caller_of(options)), options)
+    return report(lifecycle.confirm(_cache(), caller_of(options), name, revision=revision), options)
+
+
+@click.command(cls=ChangeCommand)
+@_name_argument
+@click.option("--successor", metavar="ID", shell_complete=complete_note, help="The topic to recall in its place.")
+@_revision_option
+@change_options
+def deprecate(name: str, successor: str | None, revision: str | None, **options: Any) -> int:
+    """Stop recalling a topic, but keep its text and links.
+
+    \b
+    okfkit deprecate celery-queue --successor background-jobs
+    """
+    from okfkit.memory import lifecycle
+
+    return report(lifecycle.deprecate(_cache(), caller_of(options), name, successor, revision=revision), options)
+
+
+@click.command(cls=ChangeCommand)
+@_name_argument
+@_revision_option
+@change_options
+def forget(name: str, revision: str | None, **options: Any) -> int:
+    """Delete a topic. The history keeps it, and `restore` brings it back.
+
+    \b
+    okfkit forget celery-queue
+    """
+    from okfkit.memory import lifecycle
+
+    return report(lifecycle.forget(_cache(), caller_of(options), name, revision=revision), options)
+
+
+@click.command(cls=ChangeCommand)
+@click.argument("survivor", shell_complete=complete_note)
+@click.argument("others", metavar="OTHER...", nargs=-1, required=True, shell_complete=complete_note)
+@click.option("--conclusion", help="The new conclusion, or - for standard input; else the old ones are joined.")
+@click.option("--title", help="A new title for the survivor.")
+@click.option("--description", help="A new description for the survivor.")
+@click.option("--revision", "revisions", multiple=True, help="The revision of each topic, in the order they are named.")
+@change_options
+def merge(survivor: str, others: tuple[str, ...], revisions: tuple[str, ...], **options: Any) -> int:
+    """Fold other topics into one, and repoint the links to them.
+
+    \b
+    okfkit merge price-cache-expiry cache-lifetime --dry-run
+    """
+    from okfkit.memory import merging
+
+    if revisions and len(revisions) != len(others) + 1:
+        raise click.UsageError("Give --revision once for each topic, or not at all.")
+    guards = dict(zip((survivor, *others), revisions, strict=False))
+    outcome = merging.merge(_cache(), caller_of(options), survivor, others, _fields(options), revisions=guards)
+    return report(outcome, options)
+
+
+@click.command(cls=ChangeCommand)
+@_name_argument
+@click.argument("new_id", metavar="NEW")
+@_revision_option
+@change_options
+def move(name: str, new_id: str, revision: str | None, **options: Any) -> int:
+    """Rename or move a note, and repoint every link. NEW is a name, an id, or a folder with a final /.
+
+    \b
+    okfkit move price-cache-expiry topics/shop/
+    """
+    from okfkit.memory import moving
+
+    return report(moving.move(_cache(), caller_of(options), name, new_id, revision=revision), options)
+
+
+@click.command(cls=ChangeCommand)
+@_name_argument
+@click.argument("commit", required=False)
+@change_options
+def restore(name: str, commit: str | None, **options: Any) -> int:
+    """Bring back a deleted topic, the version before this one, or that of a COMMIT in its history.
+
+    \b
+    okfkit restore celery-queue
+    """
+    from okfkit.memory import history
+
+    return report(history.restore(_cache(), caller_of(options), name, commit), options)

@@ -1,0 +1,40 @@
+"""Which parts of a topic a person has ever changed. A model may not replace or delete those unasked."""
+
+from typing import Any
+
+from okfkit.memory.fields import Fields
+from okfkit.memory.versions import versions
+from okfkit.vault.cache import Cache
+from okfkit.vault.note import Note
+from okfkit.vault.topic import read_topic
+
+OTHER = "other"
+_BOOKKEEPING = ("generated", "verified", "confirmed")
+
+
+def _parts(note: Note | None) -> dict[str, Any]:
+    """Values, not text, since Obsidian rewrites a whole block when one property changes."""
+    if note is None:
+        return {}
+    topic = read_topic(note)
+    named = (*Fields._fields, "superseded_by")
+    parts = {name: note.meta.get(name) for name in named}
+    parts |= {"conclusion": topic.conclusion.split(), "recommendations": topic.recommendations.split()}
+    keys = {name: value for name, value in note.meta.items() if name not in named + _BOOKKEEPING}
+    rest = note.body.replace(topic.conclusion, "", 1).replace(topic.recommendations, "", 1)
+    return parts | {OTHER: (keys, rest.split())}
+
+
+def _changed(before: Note | None, after: Note | None) -> set[str]:
+    old, new = _parts(before), _parts(after)
+    return {name for name, value in new.items() if (value or None) != (old.get(name) or None)}
+
+
+def edited_by_people(cache: Cache, path: str) -> set[str]:
+    """Names of `Fields`, `superseded_by` and `OTHER`. Without history, every part could be a person's."""
+    found = versions(cache.vault, path)
+    touched = _changed(found[0].after if found else None, cache.note(path))
+    for version in found:
+        if not version.commit.agent:
+            touched |= _changed(version.before, version.after)
+    return touched

@@ -1,0 +1,122 @@
+"""Who is asking, what they may see, and the ways in which a request is refused."""
+
+import os
+from typing import NamedTuple
+
+from okfkit.base.errors import OkfError
+from okfkit.base.language import _
+from okfkit.base.projects import Project
+from okfkit.base.settings.table import Settings
+from okfkit.memory.checkouts import project_called, project_here
+from okfkit.vault.cache import Cache
+from okfkit.vault.lookup import find_note, matching_notes
+from okfkit.vault.note import Note
+from okfkit.vault.root import Vault
+from okfkit.vault.topic import is_recallable, read_topic
+
+# The variable that each agent sets for the commands it runs. `AI_AGENT` holds the agent's name.
+_AGENT_SHELLS = {
+    "DSH_SHELL": "dsh",
+    "CLAUDECODE": "claude-code",
+    "CODEX_THREAD_ID": "codex",
+    "CURSOR_AGENT": "cursor",
+    "GEMINI_CLI": "gemini",
+    "AI_AGENT": "",
+}
+
+
+class Caller(NamedTuple):
+    """The default is a person, who sees every note."""
+
+    agent: str = ""  # such as `dsh` or `distill`; its text gets an `x-digest`, and it never verifies as `human:`
+    scope: Project | None = None  # if set, only recallable topics that are global or of this project exist
+    reason: str = ""  # the body of the commit
+    trailers: tuple[tuple[str, str], ...] = ()  # besides agent and device
+    dry_run: bool = False
+    unattended: bool = False  # nobody asked for this change, so it may not touch a person's conclusion
+    checkout: Project = Project()  # where a caller without a scope works; new topics belong to it
+
+
+class NotFound(OkfError):
+    """A note that the caller may not see looks exactly like one that does not exist."""
+
+
+class ScopeMismatch(OkfError):
+    """The request crosses projects."""
+
+
+class RevisionMismatch(OkfError):
+    def __init__(self, id: str, expected: str, current: str) -> None:
+        message = _("{id} has changed since it was read (revision {expected}, now {current}), so nothing was written.")
+        hint = _("Read it again, then repeat your change.")
+        super().__init__(message.format(id=id, expected=expected or "-", current=current or "-"), hint)
+        self.id, self.expected, self.current = id, expected, current
+
+
+class NeedsPerson(OkfError):
+    def __init__(self, id: str) -> None:
+        super().__init__(_("A person wrote or confirmed {id}.").format(id=id), _("Propose the change to them."))
+        self.id = id
+
+
+def can_see(note: Note, caller: Caller, settings: Settings) -> bool:
+    if caller.scope is None:
+        return True
+    # With its frontmatter unread, a note could belong to any project.
+    readable = note.problem is None and is_recallable(note.path, note.type, settings)
+    return readable and caller.scope.sees(read_topic(note).project)
+
+
+def visible_note(cache: Cache, caller: Caller, path: str) -> Note | None:
+    note = cache.note(path)
+    return note if note and can_see(note, caller, cache.vault.settings) else None
+
+
+def unwrapped(name: str) -> str:
+    """Without the wrappings that models put around an id, as in `topics:slug` or `topics/topics/slug.md.md`."""
+    name = name.strip().removeprefix("[[").removesuffix("]]")
+    while (shorter := name.removesuffix(".md").removeprefix("topics:").replace("topics/topics/", "topics/")) != name:
+        name = shorter
+    return name
+
+
+def notes_named(cache: Cache, caller: Caller, name: str) -> list[str]:
+    """The paths that `name` can mean for this caller."""
+
+    def visible(path: str) -> bool:
+        return visible_note(cache, caller, path) is not None
+
+    return matching_notes(cache, name, visible) or matching_notes(cache, unwrapped(name), visible)
+
+
+def find_topic(cache: Cache, caller: Caller, name: str, revision: str | None = None) -> Note:
+    """The note with this id, file name or title. If a `revision` is given, it must still be the note's."""
+    found = notes_named(cache, caller, name)
+    if len(found) != 1:
+        try:
+            found = [find_note(cache, unwrapped(name), lambda path: visible_note(cache, caller, path) is not None)]
+        except OkfError as error:
+            raise (OkfError if found else NotFound)(error.message, error.hint) from None
+    if (note := cache.note(found[0])) is None:
+        raise NotFound(_("There is no note {name}.").format(name=name))
+    if revision is not None and revision != note.revision:
+        raise RevisionMismatch(note.id, revision, note.revision)
+    return note
+
+
+def respect_people(caller: Caller, note: Note) -> None:
+    """Call before a conclusion is rewritten or retired."""
+    if caller.unattended and read_topic(note).human:
+        raise NeedsPerson(note.id)
+
+
+def checkout_of(project: str, caller: Caller) -> Project:
+    """A checkout in which the topics of `project` are recalled."""
+    own = caller.scope or caller.checkout
+    return own if project and own.sees(project) else project_called(project)
+
+
+def shell_caller(vault: Vault) -> Caller:
+    """Whoever runs this process. An agent can use a shell too, and must not sign as a person there."""
+    agents = (name or os.environ[variable] for variable, name in _AGENT_SHELLS.items() if os.environ.get(variable))
+    return Caller(agent=next(agents, ""), checkout=project_here(vault, os.getcwd()))

@@ -1,0 +1,32 @@
+"""From a folder or a name to a project, and telling whether two names mean the same one."""
+
+import os
+
+from okfkit.base.projects import Project, find_git_folder, normalise_project, project_at
+from okfkit.vault.root import Vault
+
+
+def project_called(name: str) -> Project:
+    """A checkout in which the topics of that project are recalled."""
+    normal = normalise_project(name)
+    return Project(name, frozenset({normal, normal.rpartition("/")[2]}))
+
+
+def project_here(vault: Vault, directory: str) -> Project:
+    """The vault's own repository is no project: a topic saved from there is global."""
+    own = os.path.exists(os.path.join(vault.root, ".git")) and find_git_folder(vault.root)
+    return Project() if own and own == find_git_folder(os.path.realpath(directory)) else project_at(directory)
+
+
+def project_named(vault: Vault, name: str) -> Project:
+    """As a person gives it: the folder of a checkout, such as `.`, or the name that topics have for it."""
+    is_folder = os.path.isdir(name) and (os.path.isabs(name) or name.startswith("."))
+    return project_here(vault, name) if is_folder else project_called(name)
+
+
+def same_project(one: str, other: str, checkout: Project | None = None) -> bool:
+    """A person may have typed just the last part of a remote, and a `checkout` has several names."""
+    one, other = normalise_project(one), normalise_project(other)
+    if checkout and {one, other} <= checkout.ids:
+        return True
+    return one in (other, other.rpartition("/")[2]) or other == one.rpartition("/")[2]

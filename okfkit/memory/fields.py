@@ -1,0 +1,169 @@
+"""The parts of a topic that can be set, and the text of a note that has them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from okfkit.base.errors import OkfError, nearest
+from okfkit.base.language import _
+from okfkit.base.projects import normalise_project
+from okfkit.base.times import format_instant, parse_instant
+from okfkit.memory.callers import Caller, ScopeMismatch, notes_named, respect_people, unwrapped
+from okfkit.memory.names import clean_tags
+from okfkit.memory.stamps import generated
+from okfkit.vault.cache import Cache
+from okfkit.vault.edits import set_keys
+from okfkit.vault.markdown import is_url, make_link
+from okfkit.vault.note import Note
+from okfkit.vault.relinking import spell_target
+from okfkit.vault.sections import render_note, section_text, set_section
+from okfkit.vault.topic import CONCLUSION, RECOMMENDATIONS, STATUSES, TOPIC, read_topic
+
+LISTS = ("tags", "triggers", "depends", "open_questions", "impact")
+_SECTIONS = {"conclusion": CONCLUSION, "recommendations": RECOMMENDATIONS}
+
+
+class Fields(NamedTuple):
+    """None leaves a part as it is. A list replaces the old one, and an empty value clears the part."""
+
+    title: str | None = None
+    description: str | None = None
+    conclusion: str | None = None
+    recommendations: str | None = None
+    tags: Sequence[str] | None = None
+    triggers: Sequence[str] | None = None
+    depends: Sequence[str] | None = None  # ids, names or titles
+    open_questions: Sequence[str] | None = None
+    impact: Sequence[str] | None = None
+    sources: Sequence[str | Mapping[str, Any]] | None = None  # a resource, or OKF's mapping
+    status: str | None = None
+    project: str | None = None  # empty for global
+    pinned: bool | None = None
+    stale_after: str | None = None
+
+
+def _status(status: str) -> str:
+    if (known := status.strip().casefold()) not in STATUSES:
+        raise OkfError(
+            _("The status must be draft, stable or deprecated, not {status}.").format(status=repr(status)),
+            _("Did you mean {id}?").format(id=guess) if (guess := nearest(status, STATUSES, 50)) else "",
+        )
+    return known
+
+
+def _instant(text: str) -> str:
+    if (instant := parse_instant(text.strip())) is None:
+        raise OkfError(_("{text} is not a date.").format(text=repr(text)), _("Write it as 2027-01-31."))
+    return format_instant(instant)
+
+
+def _project(project: str, caller: Caller) -> str:
+    if caller.scope and not caller.scope.sees(project):
+        raise ScopeMismatch(_("A topic can only be saved for this project or globally."))
+    # A remote's address may hold a password.
+    return normalise_project(project) if "://" in project or "@" in project else project.strip()
+
+
+def _source(source: str | Mapping[str, Any]) -> str | Mapping[str, Any]:
+    resource = source if isinstance(source, str) else source.get("resource")
+    if not isinstance(resource, str) or not resource.strip():
+        raise OkfError(_("A source needs a `resource`."), _("Give an address, a path or a few words."))
+    return source
+
+
+def _items(items: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(item for item in ([items] if isinstance(items, str) else items) if item.strip()))
+
+
+def checked(fields: Fields, caller: Caller) -> Fields:
+    """In the form in which they are written, or an error that says what is wrong."""
+    given = {name: value for name, value in fields._asdict().items() if value is not None}
+    for name, value in given.items():
+        try:
+            "".join(map(str, value) if isinstance(value, list | tuple) else str(value)).encode()
+        except UnicodeEncodeError:
+            raise OkfError(_("`{name}` is not UTF-8 text.").format(name=name), _("Convert it and try again.")) from None
+    if fields.conclusion is not None and not fields.conclusion.strip():
+        raise OkfError(_("The conclusion is empty."), _("To retire a topic, deprecate or forget it."))
+    given |= {name: _items(given[name]) for name in LISTS if name in given}
+    given |= {name: section_text(given[name]) for name in _SECTIONS if name in given}
+    forms: dict[str, Any] = {
+        "tags": clean_tags,
+        "status": _status,
+        "stale_after": _instant,
+        "project": lambda project: _project(project, caller),
+        "sources": lambda sources: [
+            _source(source) for source in ([sources] if isinstance(sources, str) else sources) if source
+        ],
+    }
+    return Fields(**given | {name: form(given[name]) for name, form in forms.items() if given.get(name)})
+
+
+def wikilink(cache: Cache, source: str, target: str) -> str:
+    """The shortest link that leads from one path to another."""
+    return f"[[{spell_target(make_link('', '', 'wiki'), source, target, cache.resolver())}]]"
+
+
+def _dependencies(cache: Cache, caller: Caller, note: Note, names: Sequence[str]) -> list[str]:
+    """As wikilinks, which show in Obsidian's graph. One that the note already has stays as it is written."""
+    links = ((link, found) for link, found in cache.resolved_links(note) if link.via == "depends")
+    written = {found.path: note.text(*link.key) for link, found in links}
+    entries = []
+    for name in names:
+        if name in note.texts("depends") or (name.startswith("[") and name.endswith(("]]", ")"))):
+            entries.append(name)
+        elif len(found := notes_named(cache, caller, name)) == 1:
+            entries.append(written.get(found[0]) or wikilink(cache, note.path, found[0]))
+        else:
+            entries.append(name if is_url(unwrapped(name)) else f"[[{unwrapped(name)}]]")
+    return list(dict.fromkeys(entries))
+
+
+def _keys(cache: Cache, caller: Caller, note: Note, fields: Fields) -> dict[str, Any]:
+    """The frontmatter values that `fields` ask for."""
+    keys = {name: value for name, value in fields._asdict().items() if value is not None and name not in _SECTIONS}
+    if fields.depends:
+        keys["depends"] = _dependencies(cache, caller, note, fields.depends)
+    if fields.sources:
+        known = {note.text(*key, "resource"): note.value(*key) for key in note.items("sources")}
+        keys["sources"] = [
+            known.get(source, {"resource": source}) if isinstance(source, str) else dict(source)
+            for source in fields.sources
+        ]
+    return keys
+
+
+def new_text(cache: Cache, caller: Caller, path: str, fields: Fields) -> str:
+    """Of a new topic with these `checked` fields."""
+    conclusion = fields.conclusion or ""
+    keys = _keys(cache, caller, Note(path, "", "absent", {}, {}, {}, "", 1), fields)
+    stamp = generated(cache.vault, caller, None, conclusion if caller.agent else None)
+    meta = {"type": TOPIC} | {name: value for name, value in keys.items() if value} | {"generated": stamp}
+    return render_note(meta, conclusion, fields.recommendations or "")
+
+
+def revised_text(cache: Cache, caller: Caller, note: Note, text: str, fields: Fields, *, human: bool = False) -> str:
+    """The `text` of `note` with these `checked` fields. `human` says that a person's words are among them."""
+    topic = read_topic(note)
+    old = topic._asdict() | {"title": note.text("title"), "stale_after": note.text("stale_after")}
+    keys = {
+        name: value
+        for name, value in _keys(cache, caller, note, fields).items()
+        if (tuple(value) if name in LISTS else value) != old.get(name, note.meta.get(name, []))
+    }
+    sections = {
+        name: new for name in _SECTIONS if (new := getattr(fields, name)) not in (None, section_text(old[name]))
+    }
+    if sections or keys.get("status") == "deprecated":
+        respect_people(caller, note)
+    for name, content in sections.items():
+        text = set_section(text, _SECTIONS[name], content)
+    # A person's plain note needs no stamp, unless it has confirmations that the new text must not inherit.
+    if sections and (caller.agent or {"generated", "verified", "confirmed"} & note.meta.keys()):
+        conclusion = sections.get("conclusion", topic.conclusion)
+        human = human or (not topic.by_model and bool(topic.conclusion) and topic.conclusion in conclusion)
+        by_model = not human and (bool(caller.agent) or conclusion == topic.conclusion)
+        keys["generated"] = generated(cache.vault, caller, note.meta.get("generated"), conclusion if by_model else None)
+    cleared = [name for name, value in keys.items() if value in ("", [], ())]
+    if topic.status == "deprecated" and "status" in keys:
+        cleared.append("superseded_by")
+    return set_keys(text, {name: value for name, value in keys.items() if name not in cleared}, tuple(cleared))

@@ -1,0 +1,174 @@
+"""When, by whom and why a topic changed, and bringing back what it was."""
+
+import os
+from typing import Any, NamedTuple
+
+from okfkit.base.errors import OkfError
+from okfkit.base.language import _
+from okfkit.base.times import format_instant
+from okfkit.memory.callers import Caller, NotFound, can_see, find_topic, respect_people, unwrapped
+from okfkit.memory.changes import apply_change, content_of, operation
+from okfkit.memory.names import file_name
+from okfkit.memory.outcomes import FileChange, Outcome
+from okfkit.memory.versions import Gone, Version, missing_notes, removed_notes, versions
+from okfkit.vault.cache import Cache
+from okfkit.vault.conflicts import original_of
+from okfkit.vault.note import Note, path_of
+from okfkit.vault.resolve import name_key
+from okfkit.vault.scan import skip_rules, skip_test
+from okfkit.vault.topic import read_topic
+
+_MOST_MOVES = 100
+
+
+class Entry(NamedTuple):
+    commit: str
+    date: str
+    author: str
+    agent: str  # empty if a person made the change
+    device: str
+    message: str  # what was done and, after a blank line, why
+    change: str  # created, revised, moved or deleted
+    id: str  # the topic's at that time
+    status: str
+    before: str | None  # the conclusion; None where there was no topic
+    after: str | None
+
+
+class History(NamedTuple):
+    id: str
+    deleted: bool
+    uncommitted: bool  # the note has an edit that no entry shows yet
+    entries: list[Entry]  # newest first
+
+    def record(self) -> dict[str, Any]:
+        return self._asdict() | {"entries": [entry._asdict() for entry in self.entries]}
+
+
+def _removed(cache: Cache, caller: Caller, key: str | None = None) -> list[Gone]:
+    """The notes, or those with one name key, that the caller could see when they went and whose path is still free."""
+    skipped = skip_test(skip_rules(cache.vault))
+
+    def wanted(path: str) -> bool:
+        hidden = "/." in f"/{path}" or original_of(path) is not None
+        free = (
+            not hidden and key in (None, name_key(path)) and not os.path.lexists(os.path.join(cache.vault.root, path))
+        )
+        return free and not skipped(path)
+
+    found = removed_notes(cache.vault, wanted)
+    return [gone for gone in found if can_see(gone.version.note, caller, cache.vault.settings)]
+
+
+def deleted_notes(cache: Cache, caller: Caller) -> list[Version]:
+    """What `restore` can bring back, the latest deletion first."""
+    return [gone.version for gone in _removed(cache, caller) if gone.moved_to is None]
+
+
+def _once_named(cache: Cache, caller: Caller, name: str) -> Gone | None:
+    path = path_of(unwrapped(name))
+    found = _removed(cache, caller, name_key(path)) or _removed(cache, caller, file_name(name) * ("/" not in name))
+    fitting = [gone for gone in found if "/" not in path or f"/{gone.version.note.path}".endswith(f"/{path}")]
+    return next((gone for gone in fitting if gone.version.note.path == path), fitting[0] if fitting else None)
+
+
+def _just_deleted(cache: Cache, caller: Caller, name: str) -> str | None:
+    """The path of a note that was deleted by hand, so lately that no commit says so."""
+    key = name_key(path := path_of(unwrapped(name)))
+    missing = (found for found in missing_notes(cache.vault) if name_key(found) == key and "/." not in f"/{found}")
+    fitting = (found for found in missing if "/" not in path or f"/{found}".endswith(f"/{path}"))
+    return next((found for found in fitting if _visible_versions(cache, caller, found, 1)), None)
+
+
+def _locate(cache: Cache, caller: Caller, name: str) -> tuple[str, Note | None]:
+    """The path that `name` leads to, also as a former name or that of a deleted note; and the note, if it exists."""
+    try:
+        note = find_topic(cache, caller, name)
+    except NotFound:
+        for _move in range(_MOST_MOVES):
+            if (gone := _once_named(cache, caller, name)) is None:
+                break
+            if gone.moved_to is None:
+                return gone.version.note.path, None
+            if (moved := cache.note(name := gone.moved_to)) and can_see(moved, caller, cache.vault.settings):
+                return moved.path, moved
+        if path := _just_deleted(cache, caller, name):
+            return path, None
+        raise
+    return note.path, note
+
+
+def _visible_versions(cache: Cache, caller: Caller, path: str, limit: int | None = None) -> list[Version]:
+    """A topic may once have been a private note, or another project's."""
+    settings = cache.vault.settings
+    return [
+        version if version.before and can_see(version.before, caller, settings) else version._replace(before=None)
+        for version in versions(cache.vault, path, limit)
+        if can_see(version.note, caller, settings)
+    ]
+
+
+def _entry(version: Version) -> Entry:
+    commit, before, after, _content = version
+    moved = before and after and before.path != after.path
+    return Entry(
+        commit=commit.id[:10],
+        date=format_instant(commit.time),
+        author=commit.author,
+        agent=commit.agent,
+        device=commit.device,
+        message=commit.message,
+        change="deleted" if after is None else "created" if before is None else "moved" if moved else "revised",
+        id=version.note.id,
+        status=read_topic(version.note).status,
+        before=before and read_topic(before).conclusion,
+        after=after and read_topic(after).conclusion,
+    )
+
+
+def _same_text(one: bytes | None, other: bytes) -> bool:
+    """Git may keep other line ends than the file has."""
+    return one is not None and one.splitlines() == other.splitlines()
+
+
+def history(cache: Cache, caller: Caller, name: str, limit: int | None = 20) -> History:
+    """`cache` is fresh."""
+    path, note = _locate(cache, caller, name)
+    found = _visible_versions(cache, caller, path, limit)
+    uncommitted = note is not None and not (found and _same_text(content_of(cache, note), found[0].content))
+    return History(path[:-3], note is None, uncommitted, list(map(_entry, found)))
+
+
+def deprecated_at(cache: Cache, path: str) -> float | None:
+    """The time of the commit since which the topic has been deprecated, if there is one yet."""
+    since = None
+    for version in versions(cache.vault, path):
+        if version.after is None or read_topic(version.after).status != "deprecated":
+            break
+        since = version.commit.time
+    return since
+
+
+def _chosen(found: list[Version], current: bytes | None, commit: str | None, id: str) -> Version:
+    hint = _("`okfkit history {id}` lists its versions.").format(id=id)
+    if commit is None:
+        fitting = [version for version in found if not _same_text(current, version.content)]
+        if not fitting:
+            raise OkfError(_("{id} has no earlier version.").format(id=id), hint)
+        return fitting[0]
+    fitting = [version for version in found if version.commit.id.startswith(commit.strip().lower())]
+    if len(fitting) != 1 or not commit.strip():
+        raise OkfError(_("{commit} does not name one version of {id}.").format(commit=commit, id=id), hint)
+    return fitting[0]
+
+
+@operation
+def restore(cache: Cache, caller: Caller, name: str, commit: str | None = None) -> Outcome:
+    """Bring back a deleted note, the version before the present one, or the version of `commit`."""
+    path, note = _locate(cache, caller, name)
+    if note:
+        respect_people(caller, note)
+    current = content_of(cache, note) if note else None
+    version = _chosen(_visible_versions(cache, caller, path), current, commit, path[:-3])
+    subject = f"Restore {read_topic(version.note).title} from {version.commit.id[:10]}"
+    return apply_change(cache, caller, subject, [FileChange(path, current, version.content)], "restored", path)

@@ -1,0 +1,94 @@
+"""Confirming, deprecating and forgetting topics."""
+
+import time
+
+from okfkit.base.errors import OkfError
+from okfkit.base.language import _
+from okfkit.memory.authorship import edited_by_people
+from okfkit.memory.callers import Caller, NeedsPerson, find_topic, respect_people
+from okfkit.memory.changes import apply_change, content_of, edited, operation
+from okfkit.memory.fields import wikilink
+from okfkit.memory.listing import visible_topics
+from okfkit.memory.outcomes import FileChange, Outcome
+from okfkit.memory.stamps import signature
+from okfkit.vault.cache import Cache
+from okfkit.vault.edits import Uneditable, set_key, set_keys
+from okfkit.vault.note import Note
+from okfkit.vault.topic import read_topic
+
+
+def _confirmed(cache: Cache, note: Note, signed: dict[str, str]) -> FileChange:
+    """Each verifier has one entry, so the list does not grow with every confirmation."""
+    checks = [note.value(*key) for key in note.items("verified")]
+    own = [index for index, check in enumerate(checks) if isinstance(check, dict) and check.get("by") == signed["by"]]
+    if own:
+        checks[own[-1]] = checks[own[-1]] | signed
+    lone = own and isinstance(note.meta["verified"], dict)
+    verified = checks[0] if lone else checks if own else [*checks, signed]
+    return edited(cache, note, lambda text: set_key(text, "verified", verified))
+
+
+@operation
+def confirm(cache: Cache, caller: Caller, name: str, *, revision: str | None = None) -> Outcome:
+    """Record that a topic still holds, which makes it fresh."""
+    note = find_topic(cache, caller, name, revision)
+    topic, file = read_topic(note), _confirmed(cache, note, signature(cache.vault, caller))
+    outcome = apply_change(cache, caller, f"Confirm {topic.title}", [file], "confirmed", note.path)
+    if topic.stale_after is None or topic.stale_after > time.time():
+        return outcome
+    notice = _("It stays stale until its `stale_after` is moved or removed.")
+    return outcome._replace(notices=(*outcome.notices, notice))
+
+
+@operation
+def confirm_all(cache: Cache, caller: Caller) -> Outcome:
+    """Confirm, in one commit, every topic that the caller sees and that is not deprecated."""
+    signed = signature(cache.vault, caller)
+    notes = (note for note, topic in visible_topics(cache, caller) if topic.status != "deprecated")
+    files, notices = [], []
+    for note in notes:
+        try:
+            files.append(_confirmed(cache, note, signed))
+        except Uneditable as error:
+            notices.append(str(error))
+    outcome = apply_change(cache, caller, f"Confirm all topics ({len(files)})", files, "confirmed")
+    return outcome._replace(notices=(*outcome.notices, *notices))
+
+
+def deprecation(cache: Cache, caller: Caller, note: Note, successor: Note | None) -> FileChange:
+    """The change that retires `note`. Its text stays, for its links and its history."""
+    respect_people(caller, note)
+    keys = {"status": "deprecated"}
+    if successor:
+        if successor.path == note.path or read_topic(successor).status == "deprecated":
+            raise OkfError(
+                _("{id} cannot take the place of {old}.").format(id=successor.id, old=note.id),
+                _("Name another topic, one that is not deprecated."),
+            )
+        keys["superseded_by"] = wikilink(cache, note.path, successor.path)
+    return edited(cache, note, lambda text: set_keys(text, keys))
+
+
+@operation
+def deprecate(
+    cache: Cache, caller: Caller, name: str, successor: str | None = None, *, revision: str | None = None
+) -> Outcome:
+    """Stop recalling a topic. With a `successor`, that one is recalled in its place."""
+    note = find_topic(cache, caller, name, revision)
+    file = deprecation(cache, caller, note, None if successor is None else find_topic(cache, caller, successor))
+    return apply_change(cache, caller, f"Deprecate {read_topic(note).title}", [file], "deprecated", note.path)
+
+
+@operation
+def forget(cache: Cache, caller: Caller, name: str, *, revision: str | None = None) -> Outcome:
+    """Delete a topic; `restore` brings it back. For an agent, one that holds a person's words is only deprecated."""
+    note = find_topic(cache, caller, name, revision)
+    topic = read_topic(note)
+    if caller.agent and (topic.human or edited_by_people(cache, note.path) - {"status", "superseded_by"}):
+        if caller.unattended:
+            raise NeedsPerson(note.id)
+        outcome = deprecate(cache, caller, note.path, revision=note.revision)
+        notice = _("A person has worked on it, so it is deprecated, not deleted.")
+        return outcome._replace(action="deprecated", notices=(*outcome.notices, notice))
+    file = FileChange(note.path, content_of(cache, note), None)
+    return apply_change(cache, caller, f"Forget {topic.title}", [file], "forgotten", note.path)

@@ -1,0 +1,123 @@
+"""Reading topics: many with a filter, or one with what refers to it. The cache must be fresh."""
+
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from okfkit.base.projects import Project
+from okfkit.base.times import format_instant
+from okfkit.memory.callers import Caller, find_topic, visible_note
+from okfkit.memory.checkouts import same_project
+from okfkit.vault.ages import Ages
+from okfkit.vault.cache import Cache, Entry
+from okfkit.vault.note import Note, Via
+from okfkit.vault.topic import Topic, is_recallable, read_topic, stale_from, written_at
+
+_RECORDED = ("id", "title", "description", "tags", "status", "pinned", "project", "conclusion", "revision")
+_SHOWN = ("recommendations", "triggers", "depends", "open_questions", "impact", "superseded_by")
+
+
+def _plain(topic: Topic, names: Iterable[str]) -> dict[str, Any]:
+    return {name: list(value) if isinstance(value := getattr(topic, name), tuple) else value for name in names}
+
+
+class Listed(NamedTuple):
+    topic: Topic
+    written_at: float
+    stale: bool
+
+    def record(self) -> dict[str, Any]:
+        """For JSON."""
+        return _plain(self.topic, _RECORDED) | {"updated": format_instant(self.written_at), "stale": self.stale}
+
+
+class Backlink(NamedTuple):
+    source: str  # an id
+    via: Via
+    line: int
+
+
+class Shown(NamedTuple):
+    topic: Topic
+    written_at: float
+    stale: bool
+    note: Note
+    backlinks: list[Backlink]
+
+    @property
+    def dependents(self) -> list[str]:
+        return list(dict.fromkeys(backlink.source for backlink in self.backlinks if backlink.via == "depends"))
+
+    @property
+    def sources(self) -> list[str]:
+        return [self.note.text(*key, "resource") or self.note.text(*key) for key in self.note.items("sources")]
+
+    def record(self) -> dict[str, Any]:
+        """For JSON."""
+        confirmed = self.topic.confirmed_at
+        return {
+            **Listed(*self[:3]).record(),
+            **_plain(self.topic, _SHOWN),
+            "sources": self.sources,
+            "confirmed": None if confirmed is None else format_instant(confirmed),
+            "backlinks": [backlink._asdict() for backlink in self.backlinks],
+        }
+
+
+def visible_topics(cache: Cache, caller: Caller) -> Iterator[tuple[Note, Topic]]:
+    settings = cache.vault.settings
+    for note in cache.notes(entry.path for entry in cache.entries() if is_recallable(entry.path, entry.type, settings)):
+        topic = read_topic(note)
+        if caller.scope is None or (note.problem is None and caller.scope.sees(topic.project)):
+            yield note, topic
+
+
+def dated(cache: Cache, ages: Ages, note: Note, topic: Topic) -> Listed:
+    changed = ages.changed_at(cache.entry(note.path) or Entry(note.path, note.revision, note.type, time.time()))
+    return Listed(topic, written_at(topic, changed), stale_from(topic, changed, cache.vault.settings) <= time.time())
+
+
+def _has_tag(topic: Topic, tag: str) -> bool:
+    """As in Obsidian, `a` also finds `a/b`."""
+    return any(f"{own.casefold()}/".startswith(f"{tag.lstrip('#').casefold()}/") for own in topic.tags)
+
+
+def _is_of(topic: Topic, project: str | Project) -> bool:
+    return project.sees(topic.project) if isinstance(project, Project) else same_project(topic.project, project)
+
+
+def list_topics(
+    cache: Cache,
+    caller: Caller,
+    *,
+    project: str | Project | None = None,
+    tags: Iterable[str] = (),
+    status: str | None = None,
+    stale: bool | None = None,
+    pinned: bool | None = None,
+    limit: int | None = None,
+) -> list[Listed]:
+    """Newest first. `project` is a name, empty for global topics, or a checkout for all that it recalls."""
+    wanted = list(tags)
+    with Ages(cache.vault) as ages:
+        ages.refresh()
+        found = [
+            dated(cache, ages, note, topic)
+            for note, topic in visible_topics(cache, caller)
+            if status in (None, topic.status)
+            and pinned in (None, topic.pinned)
+            and (project is None or _is_of(topic, project))
+            and all(_has_tag(topic, tag) for tag in wanted)
+        ]
+    fitting = (listed for listed in found if stale in (None, listed.stale))
+    return sorted(fitting, key=lambda listed: -listed.written_at)[:limit]
+
+
+def show(cache: Cache, caller: Caller, name: str) -> Shown:
+    note = find_topic(cache, caller, name)
+    edges = cache.links_to(note.path)
+    seen = {path for path in {edge.source for edge in edges} if not caller.scope or visible_note(cache, caller, path)}
+    backlinks = dict.fromkeys(Backlink(edge.source[:-3], edge.via, edge.line) for edge in edges if edge.source in seen)
+    with Ages(cache.vault) as ages:
+        ages.refresh()
+        return Shown(*dated(cache, ages, note, read_topic(note)), note, list(backlinks))

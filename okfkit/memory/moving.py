@@ -1,0 +1,63 @@
+"""Giving a note another id, with every link still leading where it did."""
+
+import os
+import posixpath
+
+from okfkit.base.errors import OkfError
+from okfkit.base.language import _
+from okfkit.memory.callers import Caller, find_topic
+from okfkit.memory.changes import apply_change, content_of, edited, operation
+from okfkit.memory.links import led_astray, repointed
+from okfkit.memory.names import writable_path
+from okfkit.memory.outcomes import FileChange, Outcome
+from okfkit.memory.saving import is_taken, refuse_skipped
+from okfkit.memory.versions import MOVED_TRAILER
+from okfkit.vault.cache import Cache
+from okfkit.vault.conflicts import original_of
+from okfkit.vault.note import Note
+from okfkit.vault.resolve import Resolver, name_key
+
+
+def _destination(cache: Cache, note: Note, new_id: str) -> str:
+    path = writable_path(new_id + note.name * new_id.endswith("/"), posixpath.dirname(note.path))
+    if "/" not in new_id and os.path.isdir(cache.vault.file(new_id.strip())):
+        path = writable_path(f"{new_id.strip()}/{note.name}", "")
+    twin = path.casefold() == note.path.casefold() and not cache.entry(path)
+    if path != note.path and not twin and is_taken(cache, path):
+        raise OkfError(_("{path} already exists.").format(path=path), _("Choose another id, or merge the two."))
+    refuse_skipped(cache, path)
+    if note.path in map(original_of, cache.files()):
+        raise OkfError(_("{id} has an open conflict.").format(id=note.id), _("Settle it first with `okfkit resolve`."))
+    return path
+
+
+def _resolver_after(cache: Cache, old: str, new: str) -> Resolver:
+    def named(key: str) -> list[tuple[str, bool]]:
+        return [entry for entry in cache.named(key) if entry[0] != old] + [(new, False)] * (key == name_key(new))
+
+    return Resolver(named)
+
+
+def _relinked(cache: Cache, note: Note, old: str, new: str, resolver: Resolver) -> FileChange:
+    place = new if note.path == old else note.path
+    if targets := led_astray(cache.resolved_links(note), place, resolver, {old: new}):
+        return edited(cache, note, lambda text: repointed(note, text, targets, resolver, place))
+    return FileChange(note.path, content := content_of(cache, note), content)
+
+
+@operation
+def move(cache: Cache, caller: Caller, name: str, new_id: str, *, revision: str | None = None) -> Outcome:
+    """A bare name renames the note within its folder, and a folder takes it in under its old name."""
+    note = find_topic(cache, caller, name, revision)
+    old, new = note.path, _destination(cache, note, new_id)
+    if new == old:
+        return apply_change(cache, caller, "", [], "moved", old)
+    resolver = _resolver_after(cache, old, new)
+    # Under its new name, the note may also draw links that are meant for its namesakes.
+    targets = [old, *(path for path, _is_folder in cache.named(name_key(new)))]
+    sources = {edge.source for target in targets for edge in cache.links_to(target)} - {old}
+    moved = _relinked(cache, note, old, new, resolver)
+    files = [FileChange(new, None, moved.after), moved._replace(after=None)]
+    files += [_relinked(cache, source, old, new, resolver) for source in cache.notes(sorted(sources))]
+    caller = caller._replace(trailers=(*caller.trailers, (MOVED_TRAILER, note.id)))
+    return apply_change(cache, caller, f"Move {note.id} to {new[:-3]}", files, "moved", new)
