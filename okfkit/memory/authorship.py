@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from okfkit.memory.changes import ACCEPTED_TRAILER
 from okfkit.memory.fields import Fields
 from okfkit.memory.versions import versions
 from okfkit.vault.cache import Cache
@@ -35,6 +36,6 @@ def edited_by_people(cache: Cache, path: str) -> set[str]:
     found = versions(cache.vault, path)
     touched = _changed(found[0].after if found else None, cache.note(path))
     for version in found:
-        if not version.commit.agent:
+        if not version.commit.agent or ACCEPTED_TRAILER in version.commit.trailers:
             touched |= _changed(version.before, version.after)
     return touched

@@ -25,10 +25,12 @@ from okfkit.vault.topic import read_topic
 from okfkit_sync.commits import commit_edits, commit_paths
 from okfkit_sync.locks import writer_lock
 from okfkit_sync.repository import Repository, find_repository
+from okfkit_sync.status import describe_held
 from okfkit_sync.swap import swap_file
 
 P = ParamSpec("P")
 AGENT_TRAILER = "Agent"
+ACCEPTED_TRAILER = "Accepted"  # on an agent's commit that a person has approved
 _ATTEMPTS = 5
 _LIMITS = ("too-large", "frontmatter-limit")
 _SUBJECT_CHARS, _REASON_CHARS = 100, 10_000
@@ -157,7 +159,9 @@ def _write(vault: Vault, caller: Caller, subject: str, outcome: Outcome) -> Outc
         committed = commit_paths(vault, paths, _message(vault, subject, caller.reason), trailers)
     except OkfError as error:
         return outcome._replace(uncommitted=str(error), needs_user=True)
-    causes = [f"{cause.message} {cause.hint}" for cause in (*committed.held, committed.problem) if cause]
+    causes = describe_held(committed.held)
+    if committed.problem:
+        causes.append(f"{committed.problem.message} {committed.problem.hint}")
     if not causes and committed.commit is None:
         return outcome._replace(uncommitted=_("It is in a place that stays on this machine."))
     return outcome._replace(commit=committed.commit or "", uncommitted=" ".join(causes), needs_user=bool(causes))

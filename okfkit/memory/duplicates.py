@@ -41,12 +41,12 @@ def _numbers_and_negations(text: str) -> tuple[list[str], int]:
     return _NUMBER.findall(text), len(_NEGATION.findall(text))
 
 
-def _letter_runs(text: str) -> Counter[str]:
+def letter_runs(text: str) -> Counter[str]:
     text = " ".join(text.split())
     return Counter(text[start : start + size] for size in (2, 3) for start in range(len(text) - size + 1))
 
 
-def _cosine(one: Counter[str], other: Counter[str]) -> float:
+def cosine(one: Counter[str], other: Counter[str]) -> float:
     lengths = math.hypot(*one.values()) * math.hypot(*other.values())
     return sum(count * other[run] for run, count in one.items()) / lengths if lengths else 0.0
 
@@ -70,7 +70,7 @@ def _compared(index: Index, title: str, conclusion: str, old: Topic) -> Duplicat
     same_subject = title.casefold().split() == old.title.casefold().split()
     alike = similarity >= settings.duplicate_threshold * (0.6 if same_subject else 1)
     if not alike and stands_alone and not correction and similarity >= 0.5 and settings.spelling_threshold < 1:
-        similarity = _cosine(_letter_runs(new_text), _letter_runs(old_text))
+        similarity = cosine(letter_runs(new_text), letter_runs(old_text))
         alike = similarity >= settings.spelling_threshold
     return (
         Duplicate(old.id, old.title, old.conclusion, old.revision, round(similarity, 2), correction) if alike else None

@@ -117,6 +117,11 @@ class Observations:
             self.mark(given_up)
         return given_up
 
+    def reopen(self, ids: Iterable[str]) -> None:
+        """Make these pending again, if their text is still kept."""
+        query = f"UPDATE observations SET settled = NULL, attempts = 0, topics = '[]' WHERE id {_IN_LIST}"
+        self.db.execute(query, [json.dumps(list(ids))])
+
 
 def count_pending(vault: Vault) -> int:
     """Without creating the queue."""

@@ -51,6 +51,8 @@ def test_the_third_strike_gives_up(queue):
     struck, spared = queue.add("A.").id, queue.add("B.")
     assert [queue.strike([struck]) for _ in range(4)] == [[], [], [struck], []]
     assert queue.pending() == [spared]
+    queue.reopen([struck])
+    assert [(observation.id, observation.attempts) for observation in queue.pending()] == [(struck, 0), (spared.id, 0)]
 
 
 def test_settled_text_is_dropped_after_a_month_but_its_id_is_never_added_again(queue, monkeypatch):
