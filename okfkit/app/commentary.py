@@ -37,6 +37,7 @@ class Commentary:
         self._cursor = ""
         self._findings: list[str] = []
         self._sync: list[str] = []
+        self._gist: object = None
 
     def changed(self, before: list[str], after: list[str]) -> list[str]:
         for line in after:
@@ -62,6 +63,8 @@ class Commentary:
     def synced(self, cycle: Cycle) -> None:
         if cycle.committed or cycle.pulled or cycle.pushed:
             self._tell(describe_cycle(cycle)[0])
-        # Edits on their way are the normal state of a watched vault, and so is the end of that.
-        if cycle.status.state != "pending" or cycle.status.held:
-            self._sync = self.changed(self._sync, describe(cycle.status))
+        status = cycle.status
+        # Edits on their way are the normal state of a watched vault, and a count or an age that grows is no news.
+        gist = (status.state, status.problem, status.hint, status.conflicts, status.held, status.notices)
+        if gist != self._gist and (status.state != "pending" or status.held):
+            self._gist, self._sync = gist, self.changed(self._sync, describe(status))

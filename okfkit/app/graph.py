@@ -20,6 +20,7 @@ from okfkit.vault.cache import Cache
 from okfkit.vault.conflicts import original_of
 from okfkit.vault.generated import MARK, meta_path, write_generated
 from okfkit.vault.topic import CONCLUSION, find_section, is_recallable, read_topic, stale_from
+from okfkit_sync.conflicts import conflicts_among
 
 EXCERPT_CHARS = 500
 # Of several links from one note to another, the page shows the kind that comes first here.
@@ -40,7 +41,7 @@ def _excerpt(text: str) -> str:
 def _nodes(cache: Cache, ages: Ages) -> list[dict[str, Any]]:
     """Every note but listings, which link to everything, and conflicted copies, which mark their note instead."""
     settings, entries = cache.vault.settings, cache.entries()
-    conflicted = {original_of(entry.path) for entry in entries}
+    conflicted = {conflict.note for conflict in conflicts_among(cache.files())}
     nodes = []
     for entry in entries:
         if original_of(entry.path) or (note := cache.note(entry.path)) is None or note.reserved:

@@ -42,11 +42,8 @@ def _items(items: Sequence[str], command: str, total: int = 0) -> list[str]:
 
 def _findings(findings: list[Finding], severity: str, total: int, folder: str) -> list[str]:
     line = _("{link}, line {line}: {message}")
-    items = [
-        line.format(link=_link(finding.path, folder), line=finding.line, message=_plain(finding.message))
-        for finding in findings
-        if finding.severity == severity
-    ]
+    shown = [finding for finding in findings if finding.severity == severity][:MOST_ITEMS]
+    items = [line.format(link=_link(one.path, folder), line=one.line, message=_plain(one.message)) for one in shown]
     return _items(items, "okfkit validate", total)
 
 
@@ -62,7 +59,8 @@ def _needs_doing(status: Status, folder: str) -> list[str]:
         conflict.format(note=_link(found.note, folder), copy=_link(found.copy, folder), device=_plain(found.device))
         for found in sync.conflicts
     ]
-    held = [f"{_link(file.path, folder)}: {_plain(f'{file.message} {file.hint}')}" for file in sync.held]
+    waits = _("{link} is held back from syncing: {cause}")
+    held = [waits.format(link=_link(one.path, folder), cause=_plain(f"{one.message} {one.hint}")) for one in sync.held]
     proposals = [
         (f"{_link(proposal.id + '.md', folder)}: " if proposal.id else "")
         + _plain(describe_proposal(proposal))
@@ -71,7 +69,7 @@ def _needs_doing(status: Status, folder: str) -> list[str]:
         for proposal in status.curation.proposals
     ]
     return [
-        *_items([_plain(trouble) for trouble in troubles], "okfkit status"),
+        *_items([_plain(trouble) for trouble in dict.fromkeys(troubles)], "okfkit status"),
         *_items(conflicts, "okfkit conflicts"),
         *_items(held, "okfkit status"),
         *_findings(status.report.findings, "error", status.report.errors, folder),

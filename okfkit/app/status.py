@@ -1,19 +1,20 @@
 """The state of a vault at a glance: sync, notes, the watcher and curation. Nothing here uses the network."""
 
 import time
+from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 from okfkit.app.presence import DETACHED, Presence, running_watcher
 from okfkit.base.language import _, ngettext
 from okfkit.curation.overview import Overview, overview, status_lines
-from okfkit.vault.cache import Cache
+from okfkit.vault.cache import Cache, Entry
 from okfkit.vault.topic import is_recallable
 from okfkit_sync import status as sync_status
 from okfkit_sync.status import SyncStatus
 from okfkit_validators.finding import Finding, Report
-from okfkit_validators.report import summary
+from okfkit_validators.report import validate
 
-_FINDINGS_KEPT = 20
+_FINDINGS_OF_A_NOTE = 5
 _ERRORS_SHOWN = 5
 
 
@@ -21,7 +22,7 @@ class Status(NamedTuple):
     root: str
     sync: SyncStatus
     topics: int
-    report: Report  # with only the most pressing findings
+    report: Report  # with the most pressing findings first, and only a few of each note
     watcher: Presence | None
     curation: Overview
 
@@ -30,12 +31,21 @@ class Status(NamedTuple):
         return self.sync.needs_user or self.report.errors > 0 or bool(self.watcher and self.watcher.troubles)
 
 
+def _most_pressing(report: Report, entries: list[Entry]) -> Report:
+    """Errors first, then the notes that were saved last: among thousands of old findings, a new one must show."""
+    saved = {entry.path: entry.modified for entry in entries}
+    ordered = sorted(report.findings, key=lambda found: (found.severity, -saved.get(found.path, 0), found.path))
+    by_note = groupby(ordered, lambda found: (found.severity, found.path))
+    return report._replace(findings=[found for _key, same in by_note for found in islice(same, _FINDINGS_OF_A_NOTE)])
+
+
 def read_status(cache: Cache, sync: SyncStatus | None = None) -> Status:
     """Of a refreshed cache. A caller who has just synced passes what it found."""
-    vault = cache.vault
-    topics = sum(is_recallable(entry.path, entry.type, vault.settings) for entry in cache.entries())
+    vault, entries = cache.vault, cache.entries()
+    topics = sum(is_recallable(entry.path, entry.type, vault.settings) for entry in entries)
+    report = _most_pressing(validate(cache), entries)
     sync = sync or sync_status.read_status(vault)
-    return Status(vault.root, sync, topics, summary(cache, _FINDINGS_KEPT), running_watcher(vault), overview(vault))
+    return Status(vault.root, sync, topics, report, running_watcher(vault), overview(vault))
 
 
 def status_data(status: Status) -> dict[str, Any]:
@@ -64,12 +74,10 @@ def finding_text(finding: Finding) -> str:
     return f"{finding.path}:{finding.line}: {finding.message}"
 
 
-def _note_lines(status: Status) -> list[str]:
-    report = status.report
-    topics = ngettext("{count:,} is a topic.", "{count:,} are topics.", status.topics).format(count=status.topics)
+def _note_lines(report: Report) -> list[str]:
     errors = [finding_text(finding) for finding in report.findings[:_ERRORS_SHOWN] if finding.severity == "error"]
     more = [_("`okfkit validate` lists them all.")] if report.errors + report.warnings > len(errors) else []
-    return [f"{findings_text(report)} {topics}", *errors, *more]
+    return [findings_text(report), *errors, *more]
 
 
 def _watcher_lines(watcher: Presence | None) -> list[str]:
@@ -83,10 +91,11 @@ def _watcher_lines(watcher: Presence | None) -> list[str]:
 
 
 def status_text(status: Status) -> str:
+    heading = ngettext("{folder} holds {count:,} topic.", "{folder} holds {count:,} topics.", status.topics)
     parts = [
-        [_("Vault: {folder}").format(folder=status.root)],
+        [heading.format(folder=status.root, count=status.topics)],
         sync_status.describe(status.sync),
-        _note_lines(status),
+        _note_lines(status.report),
         _watcher_lines(status.watcher),
     ]
     return "\n".join([*("\n  ".join(lines) for lines in parts), *status_lines(status.curation)])

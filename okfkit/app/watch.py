@@ -1,6 +1,7 @@
 """The watcher: it keeps `meta/` and the caches fresh, and syncs when edits have settled. It never rewrites a note."""
 
 import contextlib
+import gc
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -19,7 +20,7 @@ from okfkit.curation.schedule import start_detached
 from okfkit.recall.index import Index
 from okfkit.vault.ages import Ages
 from okfkit.vault.cache import Cache, Progress
-from okfkit.vault.root import Vault, open_vault
+from okfkit.vault.root import Vault, is_initialised, open_vault
 from okfkit_sync.commits import commit_edits
 from okfkit_sync.cycle import run_cycle
 from okfkit_sync.debounce import NEVER, Due, Timetable
@@ -49,13 +50,18 @@ class _Those:
 
 
 class Watcher:
-    """Its caller holds the vault (see `presence`). `overrides` are settings that win over the user's files."""
+    """Its caller holds the vault (see `presence`). `overrides` are settings that win over the user's files.
+
+    One that the user has not `asked_for` syncs only while `sync.automatic` allows it.
+    """
 
     def __init__(
         self,
         vault: Vault,
         tell: Callable[[str], None],
         overrides: Mapping[str, object],
+        *,
+        asked_for: bool = True,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.vault, self.events = vault, FileEvents(vault)
@@ -63,7 +69,7 @@ class Watcher:
         self.troubles: dict[str, str] = {}  # by job
         self._cache = Cache(vault)
         self._commentary = Commentary(tell)
-        self._overrides, self._clock = overrides, clock
+        self._overrides, self._asked_for, self._clock = overrides, asked_for, clock
         self._settings_files: list[bytes | None] = []
         self._published: tuple[str, list[str]] = ("", [])
         self._unread: set[str] = {EVERYTHING}
@@ -105,10 +111,17 @@ class Watcher:
             return
         if self._settings_files not in ([], files):
             self._note({EVERYTHING})
+            self.timetable.pulled_at = -NEVER  # the change may let out what has been waiting
         self._settings_files = files
         require_set_up(vault := open_vault(self.vault.root))
         self.vault = self._cache.vault = vault._replace(settings=Settings({**vault.settings.chosen, **self._overrides}))
         self.timetable.settings = self.vault.settings.watch
+
+    def _follow_settings(self) -> bool:
+        """Whether the vault is there. On a drive that is gone, writing `meta/` would bring its folder back."""
+        with self._job("settings"):
+            self._load_settings()
+        return is_initialised(self.vault.root)
 
     def _note(self, paths: set[str]) -> None:
         self._unread |= paths
@@ -140,6 +153,11 @@ class Watcher:
             with Index(self._cache) as index:
                 index.update()
 
+    @property
+    def _may_sync(self) -> bool:
+        # A line of the settings that cannot be read may be the one that keeps a folder on this machine.
+        return "settings" not in self.troubles and (self._asked_for or self.vault.settings.sync.automatic)
+
     def _is_blank(self, path: str) -> bool:
         with contextlib.suppress(OSError, OkfError):
             return os.path.getsize(self.vault.file(path)) == 0
@@ -153,16 +171,14 @@ class Watcher:
 
     def _sync(self, due: Due) -> SyncStatus:
         timetable = self.timetable
-        # The line that cannot be read may be the one that keeps a folder at home. A pull may yet mend it.
-        sending = "settings" not in self.troubles
-        if sending and due.commit and timetable.unsettled:
+        if due.commit and timetable.unsettled:
             # Editing goes on, but has waited long enough. A file that is empty just now is probably in mid-save.
             commit_edits(self.vault, unsettled=set(filter(self._is_blank, timetable.unsettled)))
         if due.push and self._put_off:  # a note that never rests must not keep the whole vault from syncing
             timetable.unsettled.clear()
-        push = sending and (due.push or (due.pull and not timetable.editing))
+        push = due.push or (due.pull and not timetable.editing)
         unsettled = _Those(self._is_unsettled)
-        cycle = run_cycle(self.vault, commit=sending, pull=due.pull, push=push, unsettled=unsettled, back_off=True)
+        cycle = run_cycle(self.vault, pull=due.pull, push=push, unsettled=unsettled, back_off=True)
         self.events.expect(cycle.pulled)
         self._put_off = cycle.deferred and (due.push or self._put_off)
         if (retry_at := cycle.status.retry_at) and (pause := retry_at - time.time()) > 0:
@@ -182,11 +198,12 @@ class Watcher:
             if EVERYTHING in self._unread:  # folders, rules or settings have changed, so the watches may have to
                 self._note(self._rescan())
             self._refresh(None)
-        if synced := due.commit or due.pull:
+        if synced := (due.commit or due.pull) and self._may_sync:
             status = None
             with self._job("sync"):
                 status = self._sync(due)
             self._refresh(status)
+            gc.collect()  # the program collects rarely, which suits commands that end
         if (due.read or synced) and not self._stopping:
             self._warm_caches(history_moved=synced)
 
@@ -210,9 +227,7 @@ class Watcher:
     def step(self) -> None:
         """Do what is due now."""
         self._note(self.events.wait(0))
-        with self._job("settings"):
-            self._load_settings()
-        if self._settings_files[1] is None:  # on a drive that is gone, writing `meta/` would bring the folder back
+        if not self._follow_settings():
             self.timetable.take(self._clock())
             self.timetable.scanned_at = self._clock()
             return
@@ -221,7 +236,7 @@ class Watcher:
         if self._clock() >= self.timetable.scan_at(bool(self.polling)):
             self._note(self._rescan())
         self._carry_out(due := self.timetable.take(self._clock()))
-        if due.pull and "settings" not in self.troubles:
+        if due.pull and self._may_sync:
             self._curate()
 
     def run(self, finished: Callable[[], bool] = bool) -> None:
@@ -231,9 +246,9 @@ class Watcher:
                 self.step()
                 self._note(self.events.wait(min(self.next_at() - self._clock(), _LONGEST_NAP)))
             self._stopping = True
-            if self._settings_files[1] is not None:
+            if self._follow_settings():
                 self._note(self.events.wait(0) | self._rescan())
                 self._carry_out(Due(commit=self.timetable.editing, push=self.timetable.editing))
         except KeyboardInterrupt:
-            if "settings" not in self.troubles:
+            if self._may_sync:
                 commit_edits(self.vault)

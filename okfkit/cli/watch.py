@@ -70,7 +70,7 @@ def watch(check: bool, until_idle: bool, **options: object) -> None:
         return
     with (
         holding_vault(vault, DETACHED if until_idle else "watch"),
-        contextlib.closing(Watcher(vault, _tell, overrides)) as watcher,
+        contextlib.closing(Watcher(vault, _tell, overrides, asked_for=not until_idle)) as watcher,
     ):
         _stop_on_signals(watcher.stop)
         with progress_bar("Reading notes") as report:

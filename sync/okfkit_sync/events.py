@@ -114,7 +114,9 @@ class FileEvents(events.FileSystemEventHandler):
         return stamp
 
     def _is_news(self, path: str) -> bool:
-        return self._remember(path) != self._expected.get(path)
+        if news := self._remember(path) != self._expected.get(path):
+            self._expected.pop(path, None)
+        return news
 
     def changed_unheard(self, path: str) -> bool:
         """Whether a note has changed since an event or a rescan last told of it. This counts as telling."""

@@ -47,10 +47,10 @@ class Pair:
 class Driven(Watcher):
     """A watcher whose clock the test moves."""
 
-    def __init__(self, vault, settings):
+    def __init__(self, vault, asked_for, settings):
         self.now, self.said = 0.0, []
         overrides = {f"watch.{name}": value for name, value in settings.items()}
-        super().__init__(vault, self.said.append, overrides, lambda: self.now)
+        super().__init__(vault, self.said.append, overrides, asked_for=asked_for, clock=lambda: self.now)
 
     def advance(self, seconds):
         """Let time pass, stepping whenever the real loop would wake for work."""
@@ -66,8 +66,8 @@ class Driven(Watcher):
 
 
 @contextlib.contextmanager
-def driven(vault, **settings):
-    with holding_vault(vault, "watch"), contextlib.closing(Driven(vault, settings)) as watcher:
+def driven(vault, asked_for=True, **settings):
+    with holding_vault(vault, "watch"), contextlib.closing(Driven(vault, asked_for, settings)) as watcher:
         watcher.start()
         watcher.step()
         yield watcher

@@ -54,9 +54,11 @@ def test_it_stays_short_with_thousands_of_findings(vault):
     for number in range(30):
         write(vault, f"topics/broken-{number}.md", BROKEN)
         write(vault, f"topics/links-{number}.md", topic_text("[[nowhere]]\n" * 100))
+    os.utime(write(vault, "topics/typed-last.md", topic_text("[[elsewhere]]")), (2**31, 2**31))
     text = health(vault)
     assert len(text.splitlines()) < 45
-    assert "20 more" in text and "3,000 warnings" in text
+    assert "20 more" in text and "3,001 warnings" in text
+    assert "# Worth a look\n\n- [[topics/typed-last]]" in text
 
 
 def test_it_is_not_rewritten_when_nothing_changed(tmp_path):

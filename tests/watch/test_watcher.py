@@ -307,6 +307,15 @@ def test_a_detached_watcher_ends_when_neither_turns_nor_edits_come(pair):
         assert finished()
 
 
+def test_a_detached_watcher_sends_nothing_once_consent_is_withdrawn(pair):
+    set_setting(pair.vault.root, "sync.automatic", True)
+    with driven(pair.vault, asked_for=False, poll=True) as watcher:
+        save(watcher, "topics/a.md", topic_text("Walrus."))
+        set_setting(pair.vault.root, "sync.automatic", False)
+        watcher.run(idle_test(watcher))
+    assert not pair.is_pushed("Walrus")
+
+
 def test_handles_threads_and_children_stay_flat(pair):
     with driven(pair.vault, debounce=1) as watcher:
         for number in range(16):
