@@ -83,7 +83,9 @@ def _has_tag(topic: Topic, tag: str) -> bool:
 
 
 def _is_of(topic: Topic, project: str | Project) -> bool:
-    return project.sees(topic.project) if isinstance(project, Project) else same_project(topic.project, project)
+    if isinstance(project, str):
+        return same_project(topic.project, project)
+    return project.sees(topic.project) or same_project(topic.project, project.name)
 
 
 def list_topics(

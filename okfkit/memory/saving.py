@@ -115,9 +115,10 @@ def rewrite(cache: Cache, caller: Caller, name: str, content: bytes, *, revision
     """Replace a note's whole content, as an editor does."""
     note = find_topic(cache, caller, name, revision)
     respect_people(caller, note)
-    if problem := parse_note(note.path, content).problem:
+    written = parse_note(note.path, content)
+    if problem := written.problem:
         raise OkfError(f"{note.path}:{problem.line}: {problem.message}", problem.hint)
     if not content.strip():
         raise OkfError(_("The note would be empty."), _("To retire a topic, deprecate or forget it."))
     file = FileChange(note.path, content_of(cache, note), content)
-    return apply_change(cache, caller, f"Edit {read_topic(note).title}", [file], "revised", note.path)
+    return apply_change(cache, caller, f"Edit {read_topic(written).title}", [file], "revised", note.path)

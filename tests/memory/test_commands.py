@@ -1,0 +1,159 @@
+import json
+import shlex
+import sys
+
+import pytest
+
+from okfkit.cli.main import run
+from tests.support.vaults import git, okfkit, topic_text, write
+
+
+@pytest.fixture
+def command(vault, capsys):
+    """Runs a command line in this process, and gives its JSON or its text."""
+
+    def command(*args, status=0):
+        assert run([f"--vault={vault.root}", *args]) == status, capsys.readouterr()
+        printed = capsys.readouterr()
+        return json.loads(printed.out) if "--json" in args else printed.out + printed.err
+
+    return command
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    git(tmp_path, "init", "--quiet", "shop")
+    git(tmp_path / "shop", "remote", "add", "origin", "git@github.com:acme/shop.git")
+    monkeypatch.chdir(tmp_path / "shop")
+
+
+def editor(monkeypatch, code):
+    """An editor that runs `code` with the file as `path`."""
+    script = f"import pathlib, sys; path = pathlib.Path(sys.argv[1]); {code}"
+    monkeypatch.delenv("VISUAL", raising=False)
+    monkeypatch.setenv("EDITOR", shlex.join([sys.executable, "-c", script]))
+
+
+def test_the_shapes_that_scripts_rely_on(vault):
+    arguments = ["save", "--title", "价格缓存", "--conclusion", "-", "--tag", "shop", "--trigger", "价格", "--json"]
+    saved = okfkit(
+        *arguments, "--reason", "Asked.", vault=vault, input="\ufeffTen minutes.\r\n\r\n# Why\r\nLoad.\r\n"
+    ).json
+    assert (saved["id"], saved["saved"], saved["created"], saved["duplicates"]) == ("topics/价格缓存", True, True, [])
+    [listed] = okfkit("list", "--json", vault=vault).json["topics"]
+    assert (
+        listed.items()
+        >= {
+            "id": "topics/价格缓存",
+            "title": "价格缓存",
+            "description": "",
+            "tags": ["shop"],
+            "status": "stable",
+            "pinned": False,
+            "project": "",
+            "conclusion": "Ten minutes.\n\n# Why\nLoad.",
+            "stale": False,
+        }.items()
+    )
+    assert okfkit("show", "价格缓存", "--json", vault=vault).json.items() >= listed.items()
+    [entry] = okfkit("history", "价格缓存", "--json", vault=vault).json["entries"]
+    assert saved["commit"].startswith(entry["commit"]) and entry["date"].endswith("Z")
+    assert (entry["author"], entry["message"]) == ("Test", "Add 价格缓存\n\nAsked.")
+
+
+def test_a_duplicate_needs_the_user(command):
+    arguments = ["save", "--conclusion", "Prices stay cached for ten minutes.", "--json"]
+    first, again = command(*arguments), command(*arguments, status=1)
+    assert (again["saved"], again["created"], again["duplicates"][0]["id"]) == (False, False, first["id"])
+    assert command(*arguments, "--force")["id"] == first["id"] + "-2"
+
+
+def test_a_topic_through_its_life(command):
+    command("save", "--title", "Old", "--conclusion", "Celery runs jobs.", "--tag", "jobs", "--source", "a talk")
+    command("save", "--title", "New", "--conclusion", "Postgres holds the queue.", "--depends", "old")
+    assert "check them: topics/new" in command("save", "--id", "old", "--tag", "", "--source", "", "--pin")
+    shown = command("show", "old", "--json")
+    assert (shown["tags"], shown["sources"], shown["pinned"]) == ([], [], True)
+    assert "topics/new:5 (depends)" in command("show", "old")
+    assert "Confirmed 2 topics." in command("confirm", "--all")
+    assert "+status: deprecated" in command("merge", "new", "old", "--dry-run")
+    assert "Deprecated topics/old." in command("deprecate", "old", "--successor", "new")
+    assert "Also changed: topics/old" in command("move", "new", "jobs")
+    assert "Forgot topics/old." in command("forget", "old")
+    assert command("list", "--deleted").startswith("topics/old\tOld\t")
+    assert "is deleted" in command("history", "old")
+    assert "Restored topics/old." in command("restore", "old")
+    assert "Merged into topics/jobs." in command("merge", "jobs", "old")
+    assert command("list", "--status", "stable").startswith("topics/jobs\tNew\tstable, pinned\t")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["save", "--id", "a", "--conclusion"],  # the next word is `--json`
+        ["confirm", "missing"],
+        ["confirm", "--all", "--revision", "1"],
+        ["confirm"],
+        ["show", "1e3"],
+        ["merge", "a", "a"],
+        ["restore", "a"],
+        ["save", "--revision", "1", "--conclusion", "A"],
+        ["project", "--reassign", "shop"],
+    ],
+)
+def test_a_failure_is_json_too_and_changes_nothing(command, vault, arguments):
+    file = write(vault, "topics/a.md", topic_text(project="shop"))
+    assert command(*arguments, "--json", status=2)["error"]
+    assert file.read_text() == topic_text(project="shop")
+
+
+def test_a_topic_belongs_to_the_checkout_it_is_saved_in(command, vault, checkout, monkeypatch):
+    assert "Project: github.com/acme/shop" in command("save", "--id", "ours", "--conclusion", "Use tabs.")
+    command("save", "--id", "all", "--conclusion", "Be brief.", "--global")
+    command("save", "--id", "old", "--conclusion", "Ship daily.", "--project", "git:05e528c94892ac5b")
+    command("save", "--id", "all", "--tag", "style")
+    monkeypatch.chdir(vault.root)
+    assert command("save", "--conclusion", "Saved inside the vault.", "--json")["project"] == ""
+    monkeypatch.chdir(vault.root + "/../shop")
+
+    def listed(*options):
+        return {topic["id"][7:] for topic in command("list", *options, "--json")["topics"]}
+
+    assert (
+        listed("--project", ".")
+        == listed("--project", "github.com/acme/shop")
+        == listed("--project", "shop")
+        == {"ours"}
+    )
+    assert listed("--global") == {"all", "saved-inside-the-vault"} == listed("--project", ".", "--global") - {"ours"}
+    assert {"shop", "github.com/acme/shop"} < set(command("project", "--json")["ids"])
+    assert "git:05e528c94892ac5b\t1\tno" in command("project")
+    command("project", "--reassign", "git:05e528c94892ac5b")
+    assert listed("--project", ".") == {"ours", "old"}
+
+
+@pytest.mark.parametrize("variable", ["DSH_SHELL", "CLAUDECODE"])
+def test_an_agent_with_a_shell_does_not_sign_as_a_person(command, vault, monkeypatch, variable):
+    file = write(vault, "topics/a.md", topic_text())
+    monkeypatch.setenv(variable, "1")
+    command("confirm", "a")
+    assert "verified" in file.read_text() and "human:" not in file.read_text()
+    assert command("forget", "a", "--json")["action"] == "deprecated"
+
+
+def test_edit_commits_what_the_editor_wrote(command, vault, monkeypatch):
+    file = write(vault, "topics/a.md", "---\r\ntype: Topic\r\ntitle: a: b\r\n---\r\nTen.")
+    editor(monkeypatch, "path.write_bytes(path.read_bytes().replace(b'a: b', b'Mended'))")
+    command("edit", "a", "--reason", "It was broken.")
+    assert file.read_bytes() == b"---\r\ntype: Topic\r\ntitle: Mended\r\n---\r\nTen."
+    assert command("history", "a", "--json")["entries"][0]["message"] == "Edit Mended\n\nIt was broken."
+    assert "Nothing to change." in command("edit", "a")
+
+
+@pytest.mark.parametrize(("typed", "meanwhile"), [("---\nb: c: d\n---\nMine.", topic_text()), ("Mine.", "Theirs.")])
+def test_an_edit_that_cannot_be_saved_is_kept(command, vault, monkeypatch, typed, meanwhile):
+    file = write(vault, "topics/a.md", topic_text())
+    editor(monkeypatch, f"path.write_text({typed!r}); pathlib.Path({str(file)!r}).write_text({meanwhile!r})")
+    draft = command("edit", "a", "--json", status=2)["hint"].rpartition("Your text is in ")[2].removesuffix(".")
+    with open(draft) as kept:
+        assert (kept.read(), file.read_text()) == (typed, meanwhile)
