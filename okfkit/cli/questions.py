@@ -16,7 +16,7 @@ def has_terminal() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
 
 
-def onboard(given: dict[str, str]) -> "Onboarding":
+def onboard(given: dict[str, str], exclude: tuple[str, ...]) -> "Onboarding":
     """Ask all that is not `given`, until the user confirms or cancels."""
     from okfkit.app.setup.layout import is_too_wide
     from okfkit.app.setup.onboarding import Onboarding, question_text
@@ -26,7 +26,7 @@ def onboard(given: dict[str, str]) -> "Onboarding":
 
     here = os.path.realpath(os.getcwd())
     proposed = enclosing_vault(here) or (locate_vault() if is_too_wide(here) else here)
-    flow = Onboarding(proposed or "", given=given, keep_default=True)
+    flow = Onboarding(proposed or "", given=given, exclude=exclude, keep_default=True)
     say(_("Press Enter for the default, or answer `back` or `cancel`. Nothing is written until the end."), dim=True)
     while question := flow.question:
         heading, _newline, rest = question_text(question).partition("\n")

@@ -76,10 +76,10 @@ def init(
                 "scope": scope,
                 "remote": remote or github,
             }
-            flow = onboard({key: value for key, value in given.items() if value})
+            flow = onboard({key: value for key, value in given.items() if value}, exclude)
             if not flow.confirmed:
                 return 1
-            outcome = flow.finish(exclude=exclude, announce=say, progress=report)
+            outcome = flow.finish(announce=say, progress=report)
         else:
             outcome = init_vault(
                 named or here,

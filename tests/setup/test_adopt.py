@@ -88,7 +88,7 @@ def test_properties_that_mean_something_else_are_kept_and_explained(plan):
         ("a.md", "价格".encode("gbk"), "not UTF-8", True),
         ("a.md", f"\n---\ntags: [a]\n---\n{PROSE}", "first line", True),
         ("a.md", f"{PROSE}key: ghp_{'a1' * 18}", "Line 2 seems to hold a secret", True),
-        ("a.md", "\n", "empty", False),
+        ("a.md", "![[Books.base]]\n", "no text", False),
         ("a.md", topic_text(), "already", False),
         ("sub/index.md", PROSE, "reserves", False),
         ("a (Conflicted copy desk 202701051200).md", PROSE, "conflicted", False),

@@ -165,3 +165,15 @@ def test_init_and_adopt_in_a_terminal(folder, remote):
     assert load_settings(str(folder)).recall.form == "digest"
     assert in_terminal(["adopt", "Diary"], [("read 1 note?", "n\n"), ("Nothing was changed", "")]) == 0
     assert (folder / "Diary.md").read_text() == "Dear diary.\n"
+
+
+def test_answers_as_people_type_them(folder):
+    flow = Onboarding()
+    answer(flow, str(folder).replace(" ", "\\ "), "y", "no", " NORMAL ", "否")
+    assert f"Vault: {folder}\n" in flow.question.detail and "Nothing leaves" in flow.question.detail
+
+
+def test_choosing_no_history_overrules_a_remote_that_was_given(folder, github):
+    flow = Onboarding(given={"vault": str(folder), "remote": "writer/notes"})
+    answer(flow, "none", "", "", "")
+    assert flow.finish().status.state == "local-only" and github.repositories == {}

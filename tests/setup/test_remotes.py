@@ -245,3 +245,24 @@ def test_without_a_token_gits_own_credential_helper_serves(first, github, home, 
     git(home, "config", "--global", "credential.helper", "store")
     (home / ".git-credentials").write_text(github.url.replace("//", f"//me:{TOKEN}@") + "\n")
     assert init_vault(first, github="acme/notes").status.state == "synced"
+
+
+@pytest.mark.parametrize("typed", ["Diary", "./Diary/", "{first}/Diary", "first/Diary", "Mon*.md"])
+def test_an_exclusion_may_be_typed_as_in_a_shell(first, remote, typed, monkeypatch):
+    monkeypatch.chdir(first.parent)
+    init_vault(first, remote=remote, exclude=[typed.format(first=first)])
+    assert "topics/cache.md" in ever_pushed(remote) and "Diary/Monday.md" not in ever_pushed(remote)
+
+
+def test_a_misspelt_exclusion_stops_everything(first, remote):
+    with pytest.raises(OkfError, match="Did you mean Diary"):
+        init_vault(first, remote=remote, exclude=["Dairy"])
+    assert not (first / ".git").exists()
+
+
+def test_settings_from_a_newer_okfkit_are_not_replaced(tmp_path, second, remote):
+    push_by_hand(tmp_path, remote, "main", {".okfkit/config.toml": "format = 99\n"})
+    for attempt in (lambda: clone_vault(remote, second), lambda: init_vault(second, remote=remote)):
+        with pytest.raises(OkfError, match="upgrade okfkit"):
+            attempt()
+    assert git(remote, "show", "main:.okfkit/config.toml") == "format = 99" and not second.exists()

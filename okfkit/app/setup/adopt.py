@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from okfkit.app.setup.summaries import describe_note, title_of, words_of
+from okfkit.app.setup.summaries import describe_note, is_wordless, title_of, words_of
 from okfkit.base.errors import OkfError
 from okfkit.base.files import read_if_present
 from okfkit.base.secrets import find_secrets
@@ -78,21 +78,20 @@ def _obstacle(cache: Cache, note: Note, text: str) -> Passed | None:
     if secrets := find_secrets(text, cache.vault.settings):
         found = f"Line {secrets[0].line} seems to hold a secret ({secrets[0].kind})."
         return Passed(note.id, f"{found} Take it out or, if it is none, give the note `type: Topic` yourself.")
-    if not note.body.strip() and not describe_note(note):
-        return Passed(note.id, "It is empty.", False)
+    if is_wordless(note):
+        return Passed(note.id, "It has no text of its own.", False)
     return None
 
 
 def _new_keys(note: Note, project: str | None) -> dict[str, Any]:
     title = title_of(note)
-    description = describe_note(note)
     keys: dict[str, Any] = {"type": TOPIC}
     if project is not None and (project or note.meta.get("project")):
         keys["project"] = project or None
     keys |= {FORMER + name: note.meta[name] for name in keys if note.meta.get(name) not in (None, "", [], keys[name])}
-    derived = {"title": title, "description": description}
+    derived: dict[str, Any] = {"title": title, "description": describe_note(note)}
     if not note.meta.get("triggers"):
-        derived["triggers"] = suggest_triggers(title, words_of(note))  # type: ignore[assignment]
+        derived["triggers"] = suggest_triggers(title, words_of(note))
     return keys | {name: value for name, value in derived.items() if value and note.meta.get(name) in (None, "", [])}
 
 

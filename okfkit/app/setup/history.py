@@ -2,6 +2,7 @@
 
 import os
 
+from okfkit.app.setup.carriers import find_carriers
 from okfkit.app.setup.layout import joined_ignore_rules
 from okfkit.app.setup.remote import inside_larger
 from okfkit.base.errors import OkfError
@@ -42,9 +43,9 @@ def usable_repository(vault: Vault, *, for_remote: bool) -> Repository | None:
     return None if for_remote or ignored.status == 0 else repo
 
 
-def start_repository(vault: Vault, *, in_cloud: bool) -> Repository:
+def start_repository(vault: Vault) -> Repository:
     """A cloud drive copies git's files one by one and out of order, which ruins them, so they are kept out of it."""
-    if not in_cloud:
+    if not any(carrier.cloud for carrier in find_carriers(vault.root)):
         return create_repository(vault)
     make_private_folder(os.path.dirname(folder := vault.state_file("history.git")))
     return create_repository(vault, folder)

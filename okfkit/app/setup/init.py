@@ -1,26 +1,26 @@
 """Setting a folder up as a vault. It is safe to repeat, and no existing note is altered."""
 
 import os
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from okfkit.app.meta import refresh_meta
 from okfkit.app.setup import history, layout, obsidian, remarks
-from okfkit.app.setup.carriers import find_carriers
+from okfkit.app.setup.contents import Contents, exclusions, survey
 from okfkit.app.setup.probe import Remote, checked_url, create_on_github, look_at, look_on_github
 from okfkit.app.setup.remote import about_creation, check_outside, remote_url, set_remote
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _, use_language
 from okfkit.base.settings.changes import set_setting, unset_setting
 from okfkit.base.settings.layers import SHARED_FILE, load_settings
-from okfkit.base.settings.table import Settings
+from okfkit.base.settings.table import DEFINITIONS, Settings
 from okfkit.recall.index import Index
 from okfkit.vault.cache import Cache, Progress
 from okfkit.vault.root import Vault, is_initialised, open_vault
 from okfkit_sync.commits import commit_paths
 from okfkit_sync.cycle import run_cycle
 from okfkit_sync.locks import writer_lock
-from okfkit_sync.repository import Repository
 from okfkit_sync.scope import IGNORE_FILE
 from okfkit_sync.status import SyncStatus, describe
 from okfkit_sync.swap import swap_file
@@ -78,7 +78,7 @@ def _destination(vault: Vault, url: str, github: str) -> Remote | None:
 def _apply(root: str, settings: Mapping[str, object]) -> None:
     """A value that is the default anyway is not written down, so that it follows later releases."""
     for key, value in settings.items():
-        if load_settings(root)[key] != value:
+        if load_settings(root)[key] != value == DEFINITIONS[key].default:
             unset_setting(root, key)
         if load_settings(root)[key] != value:
             set_setting(root, key, value)
@@ -100,17 +100,15 @@ def _add_files(vault: Vault, progress: Progress | None) -> list[str]:
         return [path for path, old, new in changes if old != new and swap_file(vault, path, old, new)]
 
 
-def _connect(vault: Vault, repo: Repository | None, remote: Remote | None, say: Announce) -> None:
-    carriers = find_carriers(vault.root)
-    if repo is None:
-        repo = history.start_repository(vault, in_cloud=any(carrier.cloud for carrier in carriers))
-    if remote:
-        say(about_creation(remote), str(remote.problem or ""))
-        repo = set_remote(vault, remote)
-        if remote.has_history and (cycle := history.join(repo, remote.branch)):
-            if repo.head() is None:
-                raise OkfError(cycle.status.message, _("Run the same command again when that is mended."))
-            say(remarks.about_receiving(cycle.pulled, remote_url(vault)))
+def _connect(vault: Vault, remote: Remote) -> str:
+    """Set the remote and, for a folder that has no history yet, fetch its notes. Returns what there is to say."""
+    repo = set_remote(vault, remote)
+    if not remote.has_history or (cycle := history.join(repo, remote.branch)) is None:
+        return ""
+    if repo.head() is None:  # going on would start a second history
+        again = shlex.join(["okfkit", "init", vault.root, "--remote", remote.url])
+        raise OkfError(cycle.status.message, _("When that is mended, run: {command}").format(command=again))
+    return remarks.about_receiving(cycle.pulled, remote_url(vault))
 
 
 def set_up(
@@ -133,12 +131,16 @@ def set_up(
 
     root, enabled = vault.root, settings.get("sync.enabled", vault.settings.sync.enabled)
     repo = history.usable_repository(vault, for_remote=bool(remote)) if enabled else None
-    found = layout.Contents() if vault.initialised else layout.survey(vault)
+    is_new = repo is None or not (repo.prefix or repo.head())
+    found = Contents() if vault.initialised else survey(vault)
     say(remarks.about_finding(vault, found))
     os.makedirs(root, exist_ok=True)
     _apply(root, settings)
-    if enabled:
-        _connect(open_vault(root), repo, remote, say)
+    if enabled and repo is None:
+        history.start_repository(vault)
+    if remote:
+        say(about_creation(remote), str(remote.problem or ""))
+        say(_connect(open_vault(root), remote))
     added = _add_files(open_vault(root), progress)
     vault = open_vault(root)
     if not vault.settings.default_vault:
@@ -149,7 +151,7 @@ def set_up(
     if added:
         commit_paths(vault, added, history.SETUP_SUBJECT)
     # In a repository of the user's own, what they have not committed waits until they ask for a sync.
-    status = run_cycle(vault, commit=repo is None or exchange, pull=exchange, push=exchange).status
+    status = run_cycle(vault, commit=is_new or exchange, pull=exchange, push=exchange).status
     with Cache(vault := open_vault(root)) as cache:
         cache.refresh(progress=progress)
         with Index(cache) as index:  # now, so that the very first prompt is answered
@@ -177,11 +179,11 @@ def init_vault(
     so before a first push. `settings` are written for the user.
     """
     vault, wanted = planned_vault(folder), dict(settings or {})
-    destination = _destination(vault, remote, github)
+    if exclude:
+        wanted["sync.exclude"] = exclusions(vault, exclude)
+    destination = None if read_only else _destination(vault, remote, github)
     if read_only or destination or topics_only:
         wanted["sync.enabled"] = not read_only
     if topics_only:
         wanted["sync.scope"] = "topics"
-    if exclude:
-        wanted["sync.exclude"] = tuple(dict.fromkeys((*vault.settings.sync.exclude, *exclude)))
     return set_up(vault, destination, wanted, announce=announce, progress=progress)

@@ -1,9 +1,8 @@
-"""Where a vault may be, what a folder holds, and the settings and ignore rules that make it a vault."""
+"""Where a vault may be, and the folders, settings and ignore rules that make it a vault."""
 
 import itertools
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
 
 import tomlkit
 
@@ -11,45 +10,18 @@ from okfkit.app.importing.places import is_old_bundle, old_bundle_advice
 from okfkit.base.errors import OkfError
 from okfkit.base.files import read_if_present
 from okfkit.base.folders import user_folder
-from okfkit.base.language import _, ngettext
+from okfkit.base.language import _
 from okfkit.base.patterns import path_matcher
 from okfkit.base.settings.layers import FORMAT, SHARED_FILE
 from okfkit.vault.cache import Cache
 from okfkit.vault.generated import is_generated, meta_path
 from okfkit.vault.root import Vault, enclosing_vault, is_initialised, path_within, vault_name
-from okfkit.vault.scan import FOLDER, GENERATED, SKIPPED_FOLDER, literal_pattern, scan, skip_rules, skip_test
+from okfkit.vault.scan import GENERATED, literal_pattern
 from okfkit.vault.topic import TOPIC
 from okfkit_sync.scope import DEVICE_FILES, IGNORE_FILE
 
 _IGNORE_HEADING = "# okfkit: derived files, and files that belong to one device"
 _PLUGIN_SETTINGS = "/.*/plugins/*/data.json"
-
-
-class Contents(NamedTuple):
-    notes: int = 0
-    other_files: int = 0
-    bytes: int = 0
-
-    def __str__(self) -> str:
-        return _("{notes} and {files} ({size} MB)").format(
-            notes=ngettext("{count:,} note", "{count:,} notes", self.notes).format(count=self.notes),
-            files=ngettext("{count:,} other file", "{count:,} other files", self.other_files).format(
-                count=self.other_files
-            ),
-            size=f"{max(self.bytes, 100_000 * bool(self.bytes)) / 1e6:,.1f}",
-        )
-
-
-def contents_of(files: Iterable[str]) -> Contents:
-    sizes = {file: os.path.getsize(file) for file in files if os.path.isfile(file) and not os.path.islink(file)}
-    notes = sum(file.endswith(".md") for file in sizes)
-    return Contents(notes, len(sizes) - notes, sum(sizes.values()))
-
-
-def survey(vault: Vault) -> Contents:
-    """What Obsidian would show of the folder. It makes no cache, so it may run before the user has agreed."""
-    found = scan(vault, {}, skip_test(skip_rules(vault))) if os.path.isdir(vault.root) else {}
-    return contents_of(vault.file(path) for path, stamp in found.items() if stamp not in (FOLDER, SKIPPED_FOLDER))
 
 
 def is_too_wide(root: str) -> bool:

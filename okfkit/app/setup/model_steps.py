@@ -3,13 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from okfkit.app.setup.questions import NO, YES, Choice, Question, yes_or_no
+from okfkit.app.setup.questions import KEEP, NO, NONE, YES, Choice, Question, yes_or_no
 from okfkit.base.language import _
 from okfkit.base.settings.table import Settings
 from okfkit.curation.choosing import check_model, lane_costs, list_models
 from okfkit.curation.keys import host_of
 
-NO_MODEL, _KEEP = "none", "keep"
 _ENDPOINTS = {"DeepSeek API": "https://api.deepseek.com", "Ollama": "http://localhost:11434/v1"}
 _MOST_LISTED = 30
 
@@ -28,21 +27,21 @@ def _offer(answer: str, offers: Sequence[ModelOffer]) -> ModelOffer | None:
 
 def endpoint_of(answer: str, offers: Sequence[ModelOffer]) -> str:
     """The address, if the answer is one and so still needs a model's name."""
-    return "" if answer in (NO_MODEL, _KEEP) or _offer(answer, offers) else answer
+    return "" if answer in (NONE, KEEP) or _offer(answer, offers) else answer
 
 
 def settings_for(answer: str, name: str, offers: Sequence[ModelOffer]) -> Mapping[str, object]:
     if offer := _offer(answer, offers):
         return offer.settings
-    if answer == _KEEP:
+    if answer == KEEP:
         return {}
     return {"model.url": endpoint_of(answer, offers), "model.provider": "", "model.name": name}
 
 
 def model_question(settings: Settings, offers: Sequence[ModelOffer]) -> Question:
-    choices = [Choice(NO_MODEL, _("None"), _("saving and recalling need no model"))]
+    choices = [Choice(NONE, _("None"), _("saving and recalling need no model"))]
     if settings.model.name:
-        choices.append(Choice(_KEEP, _("Keep {model}").format(model=settings.model.name)))
+        choices.append(Choice(KEEP, _("Keep {model}").format(model=settings.model.name)))
     choices += [Choice(offer.label, offer.label) for offer in offers]
     choices += [Choice(url, label, url) for label, url in _ENDPOINTS.items() if not offers]
     detail = [
@@ -51,7 +50,7 @@ def model_question(settings: Settings, offers: Sequence[ModelOffer]) -> Question
         _("Choose one, or give the address of an OpenAI-compatible endpoint. It is tried with one tiny call."),
     ]
     text = _("Which model should turn conversations into topics, and tidy them?")
-    present = _KEEP if settings.model.name else NO_MODEL
+    present = KEEP if settings.model.name else NONE
     return Question("model", text, "\n".join(detail), tuple(choices), present, free_text=True)
 
 

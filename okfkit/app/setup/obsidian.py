@@ -114,10 +114,10 @@ def missing_files(vault: Vault, files: list[str]) -> dict[str, str]:
         for folder in real
         if folder.startswith(vault.root + os.sep) and os.path.realpath(folder) == folder and not os.path.isfile(folder)
     ]
-    own_settings = {"types.json": {"types": _PROPERTY_TYPES}}
+    own_settings: dict[str, object] = {"types.json": {"types": _PROPERTY_TYPES}}
     if not folders:
         folders = [_unused(vault, "", ("templates", "okfkit-templates"))]
-        own_settings["templates.json"] = {"folder": folders[0]}  # type: ignore[dict-item]
+        own_settings["templates.json"] = {"folder": folders[0]}
     for name, content in own_settings.items():
         linked = os.path.islink(os.path.join(vault.root, settings_folder))
         if not linked and not os.path.lexists(os.path.join(vault.root, settings_folder, name)):

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from okfkit.app.setup import model_steps
+from okfkit.app.setup.contents import Contents, exclusions, survey
 from okfkit.app.setup.history import is_kept_elsewhere, usable_repository
 from okfkit.app.setup.init import Announce, Outcome, check_destination, default_folder, init_vault, planned_vault
-from okfkit.app.setup.layout import Contents, survey
 from okfkit.app.setup.model_steps import ModelOffer
 from okfkit.app.setup.probe import Remote, checked_url, look_at, look_on_github, names_repository
-from okfkit.app.setup.questions import YES, Choice, Question, question_text, read_answer, yes_or_no
+from okfkit.app.setup.questions import KEEP, NONE, YES, Choice, Question, question_text, read_answer, yes_or_no
 from okfkit.app.setup.remarks import carrier_warnings
 from okfkit.app.setup.remote import remote_url
 from okfkit.base.errors import OkfError
@@ -22,7 +22,6 @@ from okfkit.vault.root import Vault
 
 __all__ = ["Choice", "ModelOffer", "Onboarding", "Question", "question_text"]
 
-_NONE, _KEEP = "none", "keep"
 _USUAL = {
     key: DEFINITIONS[key].default for key in ("recall.enabled", "recall.threshold", "recall.top_k", "recall.form")
 }
@@ -49,15 +48,15 @@ LEVELS = {
 _SCOPES = {
     "all": (N_("The whole vault"), N_("notes, attachments and Obsidian's shared settings")),
     "topics": (N_("Topics only"), N_("everything else stays on this machine")),
-    _NONE: (N_("Nothing"), N_("only validate and recall; no history, no sync")),
+    NONE: (N_("Nothing"), N_("only validate and recall; no history, no sync")),
 }
 
 
 def _level_question(settings: Settings) -> Question:
     choices = [Choice(name, _(level.label), _(level.detail)) for name, level in LEVELS.items()]
     in_use = (name for name, level in LEVELS.items() if all(settings[key] == to for key, to in level.settings.items()))
-    if (present := next(in_use, _KEEP)) == _KEEP:
-        choices.append(Choice(_KEEP, _("Keep my own settings")))
+    if (present := next(in_use, KEEP)) == KEEP:
+        choices.append(Choice(KEEP, _("Keep my own settings")))
     return Question("level", _("How much should be added to an agent's prompts?"), "", tuple(choices), present)
 
 
@@ -74,10 +73,12 @@ class Onboarding:
         offers: Sequence[ModelOffer] = (),
         *,
         given: Mapping[str, str] | None = None,
+        exclude: Sequence[str] = (),
         keep_default: bool = False,
     ) -> None:
         use_language(load_settings().language)
         self._proposed, self._offers, self._keep_default = folder or default_folder(), offers, keep_default
+        self._exclude = exclude
         self._answers: dict[str, str] = {}
         self._cancelled = False
         self._vault: Vault
@@ -110,23 +111,21 @@ class Onboarding:
         elif own := [key for key in self._answers if key not in self._given]:
             del self._answers[own[-1]]
 
-    def finish(
-        self, *, exclude: Sequence[str] = (), announce: Announce | None = None, progress: Progress | None = None
-    ) -> Outcome:
+    def finish(self, *, announce: Announce | None = None, progress: Progress | None = None) -> Outcome:
         if not self.confirmed:
             raise OkfError(_("Cancelled. Nothing was changed."))
-        scope, remote = self._answers["scope"], self._answers.get("remote", _NONE)
-        settings = self._settings() | ({} if scope == _NONE else {"sync.enabled": True, "sync.scope": scope})
-        if remote == _NONE:
+        scope, remote = self._answers["scope"], self._answers.get("remote", NONE)
+        settings = self._settings() | ({} if scope == NONE else {"sync.enabled": True, "sync.scope": scope})
+        if remote == NONE:
             settings["sync.automatic"] = False
         if not self._keep_default:
             settings["default_vault"] = self._vault.root
         return init_vault(
             self._vault.root,
-            remote=self._remote.url if self._remote and remote != _NONE else "",
-            github=remote if self._remote is None and remote != _NONE else "",
-            read_only=scope == _NONE,
-            exclude=exclude,
+            remote=self._remote.url if self._remote and remote != NONE else "",
+            github=remote if self._remote is None and remote != NONE else "",
+            read_only=scope == NONE,
+            exclude=self._exclude,
             settings=settings,
             announce=announce,
             progress=progress,
@@ -137,23 +136,23 @@ class Onboarding:
         answers = self._answers
         yield "vault", self._ask_vault
         yield "scope", self._ask_scope
-        if answers["scope"] != _NONE:
+        if answers["scope"] != NONE:
             yield "remote", self._ask_remote
         yield "level", lambda: _level_question(self._vault.settings)
         yield "model", lambda: model_steps.model_question(self._vault.settings, self._offers)
         if model_steps.endpoint_of(answers["model"], self._offers):
             yield "model_name", lambda: model_steps.name_question(self._models)
-        if answers["model"] != model_steps.NO_MODEL:
+        if answers["model"] != NONE:
             yield "observe", lambda: model_steps.observe_question(self._vault.settings)
         yield "confirm", self._ask_to_confirm
 
     def _accept(self, key: str, value: str) -> None:
         if key == "vault":
             self._vault = planned_vault(value)
-            self._contents = survey(self._vault)
-        elif key == "scope" and value != _NONE:
+            self._contents = survey(self._vault, exclusions(self._vault, self._exclude))
+        elif key == "scope" and value != NONE:
             usable_repository(self._vault, for_remote=False)
-        elif key == "remote" and value != _NONE:
+        elif key == "remote" and value != NONE:
             self._remote = self._look_at(value)
         elif key == "model":
             self._models = model_steps.check_choice(value, self._vault.settings, self._offers)
@@ -187,24 +186,25 @@ class Onboarding:
     def _ask_scope(self) -> Question:
         vault, warnings = self._vault, list(carrier_warnings(self._vault.root))
         found = _("Found {contents} in {folder}.").format(contents=self._contents, folder=vault.root)
-        present = vault.settings.sync.scope if vault.settings.sync.enabled and not is_kept_elsewhere(vault) else _NONE
+        present = vault.settings.sync.scope if vault.settings.sync.enabled and not is_kept_elsewhere(vault) else NONE
         if warnings:
             warnings.append(_("Two tools that sync one folder can make duplicates; `Nothing` leaves it to that one."))
         choices = tuple(Choice(name, _(label), _(detail)) for name, (label, detail) in _SCOPES.items())
-        detail = "\n".join([found] * any(self._contents) + warnings)
+        leaving_out = _("`okfkit init --exclude FOLDER` keeps a single folder, such as a diary, on this machine.")
+        detail = "\n".join([found, leaving_out] * any(self._contents) + warnings)
         return Question("scope", _("What should okfkit keep a history of, and sync?"), detail, choices, present)
 
     def _ask_remote(self) -> Question:
         url = remote_url(self._vault) if os.path.isdir(self._vault.root) else ""
-        choices = [Choice(_NONE, _("Nowhere for now"), _("`okfkit remote URL` sets one later"))]
+        choices = [Choice(NONE, _("Nowhere for now"), _("`okfkit remote URL` sets one later"))]
         if url:
-            choices = [Choice(_NONE, _("Nowhere, unless I run `okfkit sync`")), Choice(url, url)]
+            choices = [Choice(NONE, _("Nowhere, unless I run `okfkit sync`")), Choice(url, url)]
         detail = _("Give a git address, or OWNER/NAME to find or create a private repository on GitHub.")
-        present = url if url and self._vault.settings.sync.automatic else _NONE
+        present = url if url and self._vault.settings.sync.automatic else NONE
         return Question("remote", _("Where should it sync to?"), detail, tuple(choices), present, free_text=True)
 
     def _destination(self) -> str:
-        if (remote := self._answers.get("remote", _NONE)) == _NONE:
+        if NONE in (self._answers["scope"], remote := self._answers.get("remote", NONE)):
             return _("Nothing leaves this machine through git.")
         what = self._contents if self._answers["scope"] == "all" and any(self._contents) else _("Your topics")
         if self._remote is None:

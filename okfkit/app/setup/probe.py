@@ -9,13 +9,13 @@ from okfkit.app.importing.places import is_old_bundle, old_bundle_advice
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
 from okfkit.base.secrets import find_secrets
-from okfkit.base.settings.layers import SHARED_FILE
+from okfkit.base.settings.layers import SHARED_FILE, check_shared
 from okfkit.base.settings.table import Settings
 from okfkit_sync import refusals
 from okfkit_sync.credentials import git_environment, github_server, parse_address, token_for, without_credentials
 from okfkit_sync.github import create_repository, find_repository, is_repository_name, sign_in_failure
 from okfkit_sync.outcomes import Stopped
-from okfkit_sync.repository import GitTimeout, decode, run_git
+from okfkit_sync.repository import GitTimeout, decode, encode, run_git
 
 _LONGEST_ADDRESS = 2000
 _SCHEMES = ("https", "http", "ssh", "git")
@@ -26,7 +26,6 @@ class Remote(NamedTuple):
     url: str
     branch: str = ""  # its main one or, if it is empty, the one that it expects
     has_history: bool = False
-    is_vault: bool = False
     problem: OkfError | None = None  # why nothing could be seen
     created: bool = False
 
@@ -58,6 +57,18 @@ def checked_url(text: str, settings: Settings) -> str:
     return os.path.abspath(os.path.expanduser(url)) if is_path and not url.startswith("file:") else url
 
 
+def _check_settings(url: str, content: bytes) -> None:
+    """Sync would not bring these settings in, and then ours would replace them on every device."""
+    try:
+        check_shared(content)
+    except OkfError as error:
+        message = _("The settings of the vault at {url} cannot be used: {cause}")
+        raise OkfError(
+            message.format(url=without_credentials(url), cause=error.message),
+            _("Mend them on another device, or upgrade okfkit here."),
+        ) from None
+
+
 def _look(url: str, settings: Settings, scratch: str) -> Remote:
     environment = git_environment(url, settings)
 
@@ -79,9 +90,11 @@ def _look(url: str, settings: Settings, scratch: str) -> Remote:
     branch = next(name for name in (expected, "main", "master", *branches) if name in branches and name != "HEAD")
     wanted = (SHARED_FILE, "index.md", "meta", "topics")
     present = git("ls-tree", "--name-only", f"origin/{branch}", "--", *wanted).split()
-    if present and SHARED_FILE not in present:
+    if SHARED_FILE in present:
+        _check_settings(url, encode(git("cat-file", "blob", f"origin/{branch}:{SHARED_FILE}")))
+    elif present:
         git("-c", "core.symlinks=false", "checkout", "--progress", f"origin/{branch}", "--", *present)
-    return Remote(url, branch, True, SHARED_FILE in present)
+    return Remote(url, branch, has_history=True)
 
 
 def _for_a_new_remote(error: Stopped, url: str) -> OkfError:

@@ -1,12 +1,14 @@
 """A question, and the reading of its answer, whoever puts it: a terminal, dsh's panel or a chat."""
 
+import os
+import re
 import unicodedata
 from typing import NamedTuple
 
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
 
-YES, NO = "yes", "no"
+YES, NO, NONE, KEEP = "yes", "no", "none", "keep"
 _SHORT_FORMS = {"y": YES, "n": NO, "是": YES, "否": NO, "返回": "back", "取消": "cancel"}
 
 
@@ -45,6 +47,8 @@ def read_answer(question: Question, text: str) -> str:
     text = text.strip()
     if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":  # as a file manager copies a path
         text = text[1:-1]
+    elif os.name != "nt":  # and as a terminal takes a folder that is dropped on it
+        text = re.sub(r"\\(\W)", r"\1", text)
     word = unicodedata.normalize("NFKC", text).casefold()  # a Chinese keyboard types wide digits
     word = _SHORT_FORMS.get(word, word)
     if word in ("back", "cancel"):
@@ -52,9 +56,14 @@ def read_answer(question: Question, text: str) -> str:
     for number, choice in enumerate(question.choices, 1):
         if word in (str(number), choice.value.casefold()) or text.casefold() == choice.label.casefold():
             return choice.value
-    if value := (question.free_text and text) or (not text and question.default):
-        return value
-    if question.choices:
+    # Whoever answers yes or no to an open question does not mean a folder or a remote of that name.
+    if word in ("", YES) and question.default:
+        return question.default
+    if word == NO and any(choice.value == NONE for choice in question.choices):
+        return NONE
+    if question.free_text and word not in ("", YES, NO):
+        return text
+    if question.choices and not question.free_text:
         hint = _("Answer with a number from 1 to {last}.").format(last=len(question.choices))
         raise OkfError(_("That is not one of the choices."), hint)
     raise OkfError(_("This needs an answer."), _("Or answer `back` or `cancel`."))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from okfkit.app.importing.places import usual_sources
 from okfkit.app.setup.carriers import find_carriers
-from okfkit.app.setup.layout import Contents
+from okfkit.app.setup.contents import Contents
 from okfkit.app.setup.remote import carried, first_push_notice, remote_url, tracked_device_files
 from okfkit.base.language import _, ngettext
 from okfkit.base.settings.layers import SHARED_FILE, load_settings
@@ -76,7 +76,7 @@ def about_history(vault: Vault, *, pushing: bool, had_notes: bool) -> Iterator[s
     elif url:
         yield first_push_notice(vault)
     elif had_notes:
-        yield _("The history covers {contents}.").format(contents=carried(repo))
+        yield _("The history will cover {contents}.").format(contents=carried(repo))
     if sync.scope == "topics":
         yield _("Only topics are included; all other files stay on this machine.")
     elif sync.exclude:

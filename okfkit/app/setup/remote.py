@@ -1,6 +1,6 @@
 """A vault's remote: showing, setting and clearing it, and saying what a first push will send."""
 
-from okfkit.app.setup.layout import Contents, contents_of
+from okfkit.app.setup.contents import Contents, contents_of
 from okfkit.app.setup.probe import Remote, checked_url, create_on_github, look_at, look_on_github, names_repository
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _

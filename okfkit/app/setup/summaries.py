@@ -81,3 +81,8 @@ def describe_note(note: Note) -> str:
     telling = next((text for text in paragraphs if _weight(text) >= _ENOUGH_CHARS), "")
     facts = "" if telling else _shortened("; ".join(f"{name}: {value}" for name, value in _facts(note).items()))
     return _first_sentence(telling) or facts or next(filter(_weight, paragraphs), "")
+
+
+def is_wordless(note: Note) -> bool:
+    """Empty, or nothing but embeds and comments."""
+    return not _weight(_UNSEEN.sub("", note.body[:_READ_CHARS])) and not describe_note(note)
