@@ -51,7 +51,9 @@ class Bench:
         self.shared, self.peers, self.scratch, self.largest = shared, peers, scratch.resolve(), largest
         (scratch / "gitconfig").write_text("[user]\nname = Benchmark\nemail = bench@example.com\n[gc]\nauto = 0\n")
         os.environ.update(OKFKIT_HOME=str(scratch / "home"), GIT_CONFIG_GLOBAL=str(scratch / "gitconfig"))
-        os.environ.pop("OKFKIT_VAULT", None)
+        # An installed copy has its bytecode, so a checkout must not be timed compiling it.
+        for name in ("OKFKIT_VAULT", "PYTHONDONTWRITEBYTECODE"):
+            os.environ.pop(name, None)
         self.topics = functools.cache(self._topics)
         self.peer = functools.cache(self._peer)
 

@@ -19,7 +19,9 @@ def main() -> int:
             return hook(sys.argv[2] if len(sys.argv) > 2 else None)
     from okfkit.cli.main import run
 
-    return run(sys.argv[1:])
+    status = run(sys.argv[1:])
+    gc.freeze()  # spares the interpreter a last collection on its way out
+    return status
 
 
 if __name__ == "__main__":

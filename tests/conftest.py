@@ -6,7 +6,21 @@ from hypothesis import settings
 from okfkit.base.language import use_language
 from tests.support.vaults import make_vault
 
-INHERITED = ("OKFKIT_", "GIT_", "GH_", "GITHUB_", "DSH_", "XDG_", "LC_", "CLAUDE", "CODEX", "CURSOR", "GEMINI", "AI_")
+INHERITED = (
+    "OKFKIT_",
+    "GIT_",
+    "GH_",
+    "GITHUB_",
+    "DSH_",
+    "XDG_",
+    "LC_",
+    "CLAUDE",
+    "CODEX",
+    "CURSOR",
+    "GEMINI",
+    "AI_",
+    "PYTHONDONTWRITEBYTECODE",
+)
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")

@@ -4,6 +4,7 @@ import os
 import re
 from typing import NamedTuple
 
+from okfkit.base.digests import short_hash
 from okfkit.base.files import read_if_present
 
 
@@ -60,9 +61,7 @@ def _remotes(git_folder: str) -> list[str]:
 
 
 def _path_hash(path: str) -> str:
-    import hashlib
-
-    return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+    return short_hash(os.fsencode(path), 16)
 
 
 def project_at(directory: str | os.PathLike[str]) -> Project:

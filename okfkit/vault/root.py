@@ -1,6 +1,7 @@
 """A vault: a folder of Markdown and its settings."""
 
 import os
+import sys
 import unicodedata
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from okfkit.base.language import _, use_language
 from okfkit.base.settings.layers import SHARED_FILE, device_name, load_settings
 from okfkit.base.settings.table import Settings
 
+_UTF8_NAMES = sys.getfilesystemencoding() == "utf-8"
+
 
 def nfc(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text)
@@ -17,7 +20,18 @@ def nfc(text: str) -> str:
 
 def vault_name(name: str) -> str:
     """A name from the file system as it stands in a vault path: UTF-8 whatever the locale, and in NFC."""
-    return nfc(os.fsencode(name).decode(errors="replace"))
+    text = name if _UTF8_NAMES and name.isprintable() else os.fsencode(name).decode(errors="replace")
+    return unicodedata.normalize("NFC", text)
+
+
+def _name_on_disk(folder: str, name: str) -> str:
+    native = os.fsdecode(name.encode(errors="surrogateescape"))
+    if os.path.lexists(os.path.join(folder, native)) or not os.path.isdir(folder):
+        return native
+    names = sorted(os.listdir(folder))
+    # One call for the whole folder, since a new note's name is looked for in vain among thousands.
+    converted = vault_name("/".join(names)).split("/")
+    return names[converted.index(name)] if name in converted else native
 
 
 class Vault(NamedTuple):
@@ -39,8 +53,7 @@ class Vault(NamedTuple):
         """Where a vault path is, or would be, on disk. Paths are in NFC, but a name on disk may be decomposed."""
         file = self.root
         for part in path.split("/"):
-            if not part.isascii() and not os.path.lexists(os.path.join(file, part)) and os.path.isdir(file):
-                part = next((name for name in sorted(os.listdir(file)) if vault_name(name) == part), part)
+            part = part if part.isascii() else _name_on_disk(file, part)
             file = os.path.join(file, part)
             leaves = part in ("", "..") or (os.name == "nt" and ("\\" in part or ":" in part))
             if leaves or "\0" in part or os.path.islink(file):

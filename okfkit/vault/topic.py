@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from okfkit.base.digests import short_hash
 from okfkit.base.settings.table import Settings
 from okfkit.base.times import DAY, parse_instant
 from okfkit.vault.conflicts import original_of
@@ -86,9 +87,7 @@ def _lines(note: Note, first: int, end: int) -> str:
 
 def digest_of(conclusion: str) -> str:
     """The `x-digest` of a conclusion. Spacing does not count, so a formatter does not make text a person's."""
-    import hashlib
-
-    return hashlib.sha256(" ".join(conclusion.split()).encode()).hexdigest()[:8]
+    return short_hash(" ".join(conclusion.split()).encode(), 8)
 
 
 def _tags(note: Note) -> tuple[str, ...]:

@@ -65,10 +65,3 @@ def combine(reports: dict[str, Report], start: str) -> Report:
         for finding in report.findings
     ]
     return _report(sum(report.notes for report in reports.values()), findings)
-
-
-def summary(cache: Cache, most: int) -> Report:
-    """The counts for the whole vault, with only the `most` pressing findings: errors first, and topics first."""
-    report, topics = validate(cache), cache.vault.settings.notes.topics_folder + "/"
-    pressing = sorted(report.findings, key=lambda finding: (finding.severity, not finding.path.startswith(topics)))
-    return report._replace(findings=pressing[:most])

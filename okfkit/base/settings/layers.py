@@ -1,5 +1,6 @@
 """Reading settings from their files: the vault's shared one, then the user's, then the user's for this vault."""
 
+import functools
 import os
 import re
 import tomllib
@@ -15,6 +16,9 @@ from okfkit.base.settings.table import DEFINITIONS, Settings
 FORMAT = 1
 SHARED_FILE = ".okfkit/config.toml"
 MAX_FILE_BYTES = 1 << 20
+
+# The user's file is read to find the vault and again to open it, and by a long-lived process on every turn.
+_loads = functools.lru_cache(maxsize=4)(tomllib.loads)
 
 
 def user_file() -> str:
@@ -69,7 +73,7 @@ def read_text(file: str) -> str:
 
 def _parse(file: str, text: str) -> dict[str, Any]:
     try:
-        document = tomllib.loads(text)
+        document = dict(_loads(text))
     except (ValueError, RecursionError) as error:
         raise OkfError(f"{file} is not valid TOML: {error}.", "Mend that line; text needs quotes.") from None
     if (stated := str(document.pop("format", FORMAT))) != str(FORMAT):
