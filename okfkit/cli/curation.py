@@ -54,8 +54,8 @@ def observe(text: str, kind: str, everywhere: bool, as_json: bool) -> None:
     \b
     okfkit observe --kind decision "We keep prices in Redis for ten minutes."
     """
-    from okfkit.memory.observations import Observations
     from okfkit.memory.checkouts import project_here
+    from okfkit.memory.observations import Observations
 
     vault = current_vault()
     text = sys.stdin.read() if text == "-" else text
@@ -176,7 +176,10 @@ def review(numbers: tuple[int, ...], accept: bool, reject: bool, every: bool, fo
     verdict, settled, failed = "accepted" if accept else "rejected", [], {}
     for number in dict.fromkeys(numbers):
         try:
-            review.accept(cache, number, force=force) if accept else review.reject(cache, number)
+            if reject:
+                review.reject(cache, number)
+            elif (outcome := review.accept(cache, number, force=force)).needs_user:
+                failed[number] = outcome.uncommitted
             settled.append(number)
         except OkfError as error:
             failed[number] = str(error)

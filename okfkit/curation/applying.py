@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from okfkit.base.errors import OkfError
-from okfkit.base.projects import Project
 from okfkit.base.settings.table import Settings
 from okfkit.base.times import format_instant, parse_instant
 from okfkit.curation.edits import Edit
@@ -16,8 +15,9 @@ from okfkit.curation.replies import Wording
 from okfkit.curation.runs import Run
 from okfkit.curation.trail import OBSERVATIONS, RUN
 from okfkit.memory.authorship import edited_by_people
-from okfkit.memory.callers import Caller, NotFound, RevisionMismatch, checkout_of, find_topic, notes_named
+from okfkit.memory.callers import Caller, NotFound, RevisionMismatch, find_topic, notes_named
 from okfkit.memory.changes import changing
+from okfkit.memory.checkouts import project_called
 from okfkit.memory.fields import Fields
 from okfkit.memory.lifecycle import deprecate
 from okfkit.memory.merging import merge
@@ -33,10 +33,6 @@ _SOURCES_KEPT = 10
 _ADDED_TO = ("tags", "triggers", "depends", "impact")  # a lane never takes an item out of these
 
 
-def scope_of(project: str) -> Project:
-    return checkout_of(project, Caller())
-
-
 def worded(operation: Wording, settings: Settings) -> dict[str, Any]:
     """What the operation says, leaving out what it does not. An empty list of open questions says that none is left."""
     said = operation.model_dump(include=set(Wording.model_fields), exclude_defaults=True)
@@ -45,7 +41,7 @@ def worded(operation: Wording, settings: Settings) -> dict[str, Any]:
 
 def caller_for(edit: Edit, lane: str, run: str, trailers: Mapping[str, str] = {}) -> Caller:
     rests_on = {OBSERVATIONS: " ".join(edit.observations)} if edit.observations else {}
-    return Caller(lane, scope_of(edit.project), edit.reason, tuple({RUN: run, **rests_on, **trailers}.items()))
+    return Caller(lane, project_called(edit.project), edit.reason, tuple({RUN: run, **rests_on, **trailers}.items()))
 
 
 def distilled_in(note: Note) -> dict[str, float]:

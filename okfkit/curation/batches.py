@@ -2,16 +2,18 @@
 
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from okfkit.base.projects import Project
 from okfkit.base.times import format_instant
-from okfkit.curation.applying import scope_of, worded
+from okfkit.curation.applying import worded
 from okfkit.curation.edits import Edit
 from okfkit.curation.handover import written_from
 from okfkit.curation.proposals import waiting
 from okfkit.curation.replies import DISTILLING, Create, Update, among, operations_in
 from okfkit.curation.runs import Run
+from okfkit.curation.turns import known_checkout
 from okfkit.memory.observations import Observation
 from okfkit.recall.index import Index
 from okfkit.recall.search import similar
@@ -43,10 +45,9 @@ def first_of(pending: Sequence[Observation], size: int) -> list[Observation]:
     return same[: max(1, sum(total <= MAX_OBSERVATION_CHARS for total in totals))]
 
 
-def _candidates(run: Run, observations: Sequence[Observation]) -> Iterator[str]:
+def _candidates(run: Run, observations: Sequence[Observation], scope: Project) -> list[str]:
     """Each observation's best match comes before any second best. A correction such as "make that five" has no
     words to match, so what was distilled from the same sessions counts too."""
-    scope = scope_of(observations[0].project)
     with Index(run.cache) as index:
         index.update()
         rankings = [
@@ -55,28 +56,26 @@ def _candidates(run: Run, observations: Sequence[Observation]) -> Iterator[str]:
         ]
     for session in dict.fromkeys(observation.session for observation in observations):
         rankings.insert(0, list(written_from(run.ledger, session))[:_TOPICS_EACH])
-    return iter(dict.fromkeys(filter(None, itertools.chain.from_iterable(itertools.zip_longest(*rankings)))))
+    return list(dict.fromkeys(filter(None, itertools.chain.from_iterable(itertools.zip_longest(*rankings)))))
 
 
 def prepare(run: Run, observations: Sequence[Observation]) -> Batch:
     """A topic is shown whole or not at all, since only one that was shown can be revised."""
-    project, room = observations[0].project, MAX_TOPIC_CHARS
+    scope, room = known_checkout(run.ledger, observations[0].project), MAX_TOPIC_CHARS
     topics: dict[str, Topic] = {}
     shown = []
     run.cache.refresh()
-    for id in _candidates(run, observations):
+    for id in _candidates(run, observations, scope):
         topic = run.topic(f"{id}.md")
-        if topic and topic.status != "deprecated" and scope_of(project).sees(topic.project):
+        if topic and topic.status != "deprecated" and scope.sees(topic.project):
             full = run.in_full(topic)
             if len(topics) < MAX_TOPICS and (size := len(json.dumps(full, ensure_ascii=False))) <= room:
                 topics[id], room = topic, room - size
                 shown.append(full)
     listed = [{"id": one.id, "at": format_instant(one.at), "kind": one.kind, "text": one.text} for one in observations]
     data: dict[str, Any] = {"topics": shown, "observations": listed}
-    proposed = [
-        entry.edit for entry in waiting(run.ledger) if entry.lane == "distill" and entry.edit.project == project
-    ]
-    if proposed:
+    distilled = (entry.edit for entry in waiting(run.ledger) if entry.lane == "distill")
+    if proposed := [edit for edit in distilled if scope.sees(edit.project)]:
         data["awaiting_review"] = [
             {"id" if edit.id else "title": edit.name, "conclusion": edit.fields.get("conclusion", "")}
             for edit in proposed[-_AWAITING_SHOWN:]
@@ -106,7 +105,7 @@ def _edit_for(run: Run, operation: Create | Update, batch: Batch) -> Edit | str:
     if id is None:
         return Edit("create", "", fields["title"], project, reason, {}, fields, [], used)
     topic = batch.topics[id]
-    return Edit("revise", id, topic.title, project, reason, {id: topic.revision}, fields, [], used)
+    return Edit("revise", id, topic.title, topic.project or project, reason, {id: topic.revision}, fields, [], used)
 
 
 def judgement_in(run: Run, text: str, batch: Batch) -> Judgement:

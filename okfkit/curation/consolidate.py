@@ -21,9 +21,11 @@ from okfkit.curation.schedule import CADENCES, has_passed
 from okfkit.curation.sweep import promote_settled, remove_deprecated
 from okfkit.curation.system_one import PREFILTER, Question, adopted
 from okfkit.curation.trail import CONSOLIDATED, Marked, marked_commits
+from okfkit.memory.changes import AGENT_TRAILER
 from okfkit.recall.log import usage
 from okfkit.vault.root import Vault
 from okfkit_sync.commits import commit_paths
+from okfkit_sync.cycle import run_cycle
 
 MAX_CLUSTERS = 8
 MAX_EDITS = 12
@@ -129,34 +131,44 @@ def _clusters(run: Run, marks: list[Marked], again: bool) -> list[Cluster]:
     return fresh + [cluster for cluster in clusters if again and cluster.fingerprint in judged]
 
 
-def _consolidate(route: Route | None, on_request: bool, run: Run) -> None:
-    if on_request:
-        remove_deprecated(run)
-    model = chosen_model(run.settings, route)
-    marks = marked_commits(run.vault, CONSOLIDATED)
-    if marks and not on_request and not has_passed(CADENCES[run.settings.consolidate.cadence], marks[0].at):
-        note_fact(run.ledger, "consolidated", marks[0].at)
-        run.outcome = run.outcome._replace(reason="nothing-to-do")
-        return
-    # Every answer is in before the first commit, whose trailer must not claim a run that then fails.
-    judgements = list(_judgements(run, model, _clusters(run, marks, on_request)))
-    fingerprints = [cluster.fingerprint for cluster, _ in judgements]
+def _was_done_elsewhere(run: Run, marks: list[Marked]) -> bool:
+    if not marks or has_passed(CADENCES[run.settings.consolidate.cadence], marks[0].at):
+        return False
+    note_fact(run.ledger, "consolidated", marks[0].at)
+    run.outcome = run.outcome._replace(reason="nothing-to-do")
+    return True
+
+
+def _apply(run: Run, judgements: list[tuple[Cluster, list[Edit]]], marks: list[Marked]) -> None:
+    """Every answer is in before the first commit, whose trailer must not claim a run that then fails."""
+    fingerprints = [cluster.fingerprint for cluster, _edits in judgements]
     trailers = {CONSOLIDATED: " ".join(fingerprints)} if run.outcome.ok and fingerprints else {}
-    done = [settle(run, edit, trailers=trailers) for _, edits in judgements for edit in edits]
-    for one in done:
-        run.add(one)
-    promote_settled(run)
+    told = bool(marks) and marks[0].trailers[CONSOLIDATED] == trailers.get(CONSOLIDATED)
+    for _cluster, edits in judgements:
+        for edit in edits:
+            run.add(done := settle(run, edit, trailers=trailers))
+            told = told or done.result == "changed"
     if run.dry:
         return
     run.ledger.executemany("INSERT OR IGNORE INTO judged VALUES (?)", zip(fingerprints))
-    told = any(one.result == "changed" for one in done) or (
-        marks and marks[0].trailers[CONSOLIDATED] == " ".join(fingerprints)
-    )
     if trailers and not told:
         message = "Consolidate, with no change\n\nThis tells other devices that the work is done."
-        commit_paths(run.vault, [], message, trailers | {"Agent": "consolidate"}, allow_empty=True)
+        commit_paths(run.vault, [], message, trailers | {AGENT_TRAILER: run.outcome.lane}, allow_empty=True)
     if run.outcome.ok:
         note_fact(run.ledger, "consolidated", time.time())
+
+
+def _consolidate(route: Route | None, on_request: bool, run: Run) -> None:
+    if on_request:
+        remove_deprecated(run)
+    elif run.settings.sync.automatic:  # two devices that tidied the same topics would each make a conflict of it
+        run_cycle(run.vault, commit=False, push=False, back_off=True)
+        run.cache.refresh()
+    model = chosen_model(run.settings, route)
+    marks = marked_commits(run.vault, CONSOLIDATED)
+    if on_request or not _was_done_elsewhere(run, marks):
+        _apply(run, list(_judgements(run, model, _clusters(run, marks, on_request))), marks)
+        promote_settled(run)
 
 
 def consolidate(vault: Vault, route: Route | None = None, *, dry_run: bool = False, on_request: bool = True) -> Outcome:

@@ -42,7 +42,7 @@ def _judge_twice(run: Run, model: Model, batch: Batch) -> Judgement:
 
 def _work_through(run: Run, model: Model, queue: Observations, size: int) -> int:
     """Returns the batch size for the next run: the one that fitted or, if there was no overflow, twice as much."""
-    pending, next_size, unjudged = queue.pending(), size * 2, 0
+    pending, next_size, unjudged = queue.pending(size * run.settings.distill.max_calls), size * 2, 0
     while pending and run.outcome.calls < run.settings.distill.max_calls and unjudged < _MOST_UNJUDGED:
         observations = first_of(pending, size)
         try:

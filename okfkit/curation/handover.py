@@ -52,7 +52,7 @@ def take_handover(vault: Vault, session: str) -> Handover:
     """Picks are given once. It never waits, and a failure only means that less is handed over."""
     handover = Handover()
     if has_ledger(vault):
-        with contextlib.suppress(sqlite3.Error, OSError, OkfError), open_ledger(vault, in_turn=True) as ledger:
+        with contextlib.suppress(sqlite3.Error, OSError, OkfError), open_ledger(vault, wait=0, durable=False) as ledger:
             handover = Handover((), written_from(ledger, session))
             if vault.settings.slow_lane.mode != "off":
                 handover = handover._replace(picks=_take_picks(ledger, session))

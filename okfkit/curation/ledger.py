@@ -31,10 +31,11 @@ def has_ledger(vault: Vault) -> bool:
     return os.path.exists(vault.state_file(_FILE))
 
 
-def open_ledger(vault: Vault, *, in_turn: bool = False) -> "contextlib.closing[sqlite3.Connection]":
-    """What is written `in_turn` can be lost without harm, so it waits neither for a lock nor for the disk."""
-    wait = 0 if in_turn else PATIENT
-    return contextlib.closing(open_state(vault.state_file(_FILE), _MIGRATIONS, wait=wait, durable=not in_turn))
+def open_ledger(
+    vault: Vault, *, wait: float = PATIENT, durable: bool = True
+) -> "contextlib.closing[sqlite3.Connection]":
+    """What a turn writes can be lost without harm, so it need not be `durable` and wait for the disk."""
+    return contextlib.closing(open_state(vault.state_file(_FILE), _MIGRATIONS, wait=wait, durable=durable))
 
 
 def fact(ledger: sqlite3.Connection, name: str) -> Any:

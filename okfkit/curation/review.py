@@ -10,6 +10,7 @@ from okfkit.curation.ledger import open_ledger
 from okfkit.curation.overview import Proposal, as_proposal
 from okfkit.curation.proposals import Waiting, turn_down, waiting, withdraw
 from okfkit.memory.callers import RevisionMismatch
+from okfkit.memory.changes import ACCEPTED_TRAILER
 from okfkit.memory.outcomes import Outcome
 from okfkit.vault.cache import Cache
 
@@ -44,7 +45,7 @@ def accept(cache: Cache, number: int, *, force: bool = False) -> Outcome:
     """Make the edit. Only with `force` does it replace text that was written after the proposal."""
     with open_ledger(cache.vault) as ledger:
         entry = _find(ledger, number)
-        caller = caller_for(entry.edit, entry.lane, entry.run, {"Accepted": f"proposal {number}"})
+        caller = caller_for(entry.edit, entry.lane, entry.run, {ACCEPTED_TRAILER: f"proposal {number}"})
         try:
             outcome = carry_out(cache, caller, entry.edit._replace(revisions={}) if force else entry.edit)
         except RevisionMismatch as error:

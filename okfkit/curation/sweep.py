@@ -10,6 +10,7 @@ from okfkit.curation.ledger import note_fact
 from okfkit.curation.outcomes import Done, Outcome
 from okfkit.curation.runs import Run, run_lane
 from okfkit.curation.trail import RUN
+from okfkit.curation.turns import forget_old_sessions
 from okfkit.memory.callers import Caller, NeedsPerson, NotFound, RevisionMismatch
 from okfkit.memory.changes import changing
 from okfkit.memory.history import deprecated_at
@@ -60,6 +61,7 @@ def promote_settled(run: Run) -> None:
 
 def _sweep(run: Run) -> None:
     note_fact(run.ledger, "swept", time.time())  # first, so that a sweep that fails is not tried at every start
+    forget_old_sessions(run.ledger)
     remove_deprecated(run)
 
 

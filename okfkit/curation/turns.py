@@ -11,14 +11,16 @@ from okfkit.base.projects import Project
 from okfkit.base.secrets import mask_secrets
 from okfkit.base.settings.table import Settings
 from okfkit.base.times import DAY
-from okfkit.curation.ledger import open_ledger
+from okfkit.curation.ledger import fact, note_fact, open_ledger
 from okfkit.curation.models import is_chosen
+from okfkit.memory.checkouts import project_called
 from okfkit.memory.observations import Observations
 from okfkit.vault.root import Vault
 
 RECENT_TURNS = 3
 RECENT_CHARS = 2000  # of each
 SESSION_DAYS = 7
+_MOST_READ = 100_000
 _SPEAKERS = "User: {}\nAssistant: {}"
 
 
@@ -49,6 +51,12 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most // 2]} … {text[len(text) - (most - most // 2 - 3) :]}"
 
 
+def _cleaned(text: str, settings: Settings) -> str:
+    """Far more is masked than will be kept, since a secret that is cut in two is no longer recognised."""
+    readable = shortened(text, _MOST_READ).encode(errors="replace").decode()
+    return " ".join(mask_secrets(readable, settings).split())
+
+
 def _exchange(prompt: str, answer: str, most: int) -> str:
     """Each side has half of the room, and whatever the other leaves."""
     room = most - len(_SPEAKERS)
@@ -66,13 +74,20 @@ def recent_turns(ledger: sqlite3.Connection, session: str) -> Recent | None:
     return Recent(row[0], Project(name, frozenset(ids)), prompt, turns, shown)
 
 
-def _count(ledger: sqlite3.Connection, session: str, recent: str | None) -> None:
-    now = time.time()
-    query = """INSERT INTO sessions (session, at, turns, recent) VALUES (?1, ?2, 1, ?3)
-        ON CONFLICT DO UPDATE SET at = ?2, turns = turns + 1, recent = ?3"""
-    ledger.execute(query, [session, now, recent])
+def known_checkout(ledger: sqlite3.Connection, project: str) -> Project:
+    """An observation has only its project's name, but topics may know the checkout by another, such as a path hash."""
+    return Project(project, project_called(project).ids.union(fact(ledger, f"ids of {project}") or ()))
+
+
+def forget_old_sessions(ledger: sqlite3.Connection) -> None:
     for table in ("sessions", "written"):
-        ledger.execute(f"DELETE FROM {table} WHERE at < ?", [now - SESSION_DAYS * DAY])
+        ledger.execute(f"DELETE FROM {table} WHERE at < ?", [time.time() - SESSION_DAYS * DAY])
+
+
+def _count(ledger: sqlite3.Connection, session: str, recent: str | None) -> None:
+    query = """INSERT INTO sessions (session, at, turns, recent) VALUES (?1, ?2, 1, ?3)
+        ON CONFLICT (session) DO UPDATE SET at = ?2, turns = turns + 1, recent = ?3"""
+    ledger.execute(query, [session, time.time(), recent])
 
 
 def record_turn(vault: Vault, turn: Turn) -> None:
@@ -81,13 +96,12 @@ def record_turn(vault: Vault, turn: Turn) -> None:
     looked_at = settings.jev.enabled or (is_chosen(settings) and settings.slow_lane.mode != "off")
     if not (is_distilling(settings) or looked_at):
         return
-    # Masking comes first, since a secret that is cut in two is no longer recognised.
-    prompt, answer = (" ".join(mask_secrets(text, settings).split()) for text in (turn.prompt, turn.answer))
+    prompt, answer = _cleaned(turn.prompt, settings), _cleaned(turn.answer, settings)
     if is_distilling(settings) and settings.observe.auto and (prompt or answer):
         with Observations(vault) as queue:
             text = _exchange(prompt, answer, settings.observe.max_chars)
             queue.add(text, kind="turn", source="auto", session=turn.session, project=turn.project.name)
-    with open_ledger(vault) as ledger, transaction(ledger):
+    with open_ledger(vault, durable=False) as ledger, transaction(ledger):
         recent = None
         if looked_at:
             before = recent_turns(ledger, turn.session)
@@ -95,3 +109,7 @@ def record_turn(vault: Vault, turn: Turn) -> None:
             project = turn.project.name, sorted(turn.project.ids)
             recent = json.dumps([*project, shortened(prompt, RECENT_CHARS), turns, list(turn.shown)])
         _count(ledger, turn.session, recent)
+        if turn.project.name:
+            ids = {*turn.project.ids, *known_checkout(ledger, turn.project.name).ids}
+            note_fact(ledger, f"ids of {turn.project.name}", sorted(ids))
+        forget_old_sessions(ledger)

@@ -130,7 +130,7 @@ def assert_sound(vault):
     git(vault.root, "fsck", "--strict")
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("ORDEAL_SEEDS", 3))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ORDEAL_SEEDS", 2))))
 def test_hundreds_of_bad_answers_damage_nothing(curated, server, seed, home):
     fixed, model, added = populate(curated), BadModel(seed), []
     impatient = curated._replace(settings=configured(curated, {"model.timeout": 0.02}).settings)

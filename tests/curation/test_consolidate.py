@@ -5,6 +5,7 @@ import pytest
 from okfkit.base.times import DAY
 from okfkit.curation.clusters import find_clusters
 from okfkit.curation.consolidate import consolidate
+from okfkit.curation.distill import distill
 from okfkit.curation.lanes import work
 from okfkit.curation.overview import overview
 from okfkit.curation.review import accept, reject
@@ -16,7 +17,8 @@ from okfkit.vault.cache import Cache
 from okfkit.vault.reader import parse_note
 from okfkit.vault.root import open_vault
 from okfkit.vault.topic import read_topic
-from tests.support.lanes import ID, answering, by_hand, by_model, file_of, notes_of, topic
+from okfkit_sync.cycle import run_cycle
+from tests.support.lanes import ID, answering, by_hand, by_model, file_of, notes_of, observe, topic, update
 from tests.support.models import Raw, configured
 from tests.support.vaults import git, topic_text, write
 
@@ -112,6 +114,16 @@ def test_a_merge_with_a_persons_topic_waits_for_them(twins, server, id):
     assert topic(twins, TWIN).status == "deprecated"
 
 
+def test_a_persons_words_stay_protected_after_they_accept_a_merge(twins, server):
+    by_hand(twins, "holds them.\n", "holds them.\n\n# Recommendations\n\nMine.\n", TWIN)
+    server.script = answering(MERGE)
+    with Cache(twins) as cache:
+        accept(cache, consolidate(twins).edits[0].proposal)
+    observe(twins, "The price cache expiry is five minutes.")
+    server.script = answering(update, recommendations="The model's.")
+    assert (distill(twins).edits[0].result, topic(twins).recommendations) == ("proposed", "Mine.")
+
+
 def test_a_rejected_proposal_is_not_made_again(twins, server):
     by_hand(twins, "ten minutes", "600 seconds")
     server.script = answering(MERGE)
@@ -146,6 +158,16 @@ def test_the_trailer_spares_other_devices_and_unchanged_clusters_cost_nothing(tw
     assert (len(server.requests), git(twins.root, "rev-parse", "HEAD")) == (1, head)
     work(other, "start")
     assert len(server.requests) == 2
+
+
+def test_a_device_that_syncs_pulls_before_it_judges(twins, server, tmp_path):
+    git(tmp_path, "clone", "--quiet", "--bare", twins.root, "remote.git")
+    git(tmp_path, "clone", "--quiet", "remote.git", "other")
+    git(twins.root, "remote", "add", "origin", tmp_path / "remote.git")
+    work(twins, "start")
+    assert run_cycle(twins).pushed == 1
+    work(configured(open_vault(tmp_path / "other"), {"sync.automatic": True}), "start")
+    assert len(server.requests) == 1
 
 
 def test_a_lone_draft_that_was_read_and_never_corrected_is_promoted(curated, server, later):

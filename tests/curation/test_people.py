@@ -115,9 +115,13 @@ def test_in_a_shared_vault_nothing_distilled_is_written_until_accepted(curated, 
     assert (proposal.action, notes_of(curated), pending(curated)) == ("create", {}, [])
     accept(cache, proposal.number)
     assert ("five" in topic(curated).conclusion, topic(curated).status) == (True, "draft")
-    assert correct(curated, server, conclusion="Prices are not cached.").result == "proposed"
-    alone = configured(curated, {"distill.review": "never"})
-    assert correct(alone, server, conclusion="Prices are not cached.").result == "changed"
+
+
+@pytest.mark.parametrize(("review", "result"), [("auto", "proposed"), ("never", "changed")])
+def test_in_a_shared_vault_a_revision_waits_too_unless_the_owner_says_otherwise(curated, server, review, result):
+    by_model(curated)
+    commit_as(curated, "Teammate <teammate@example.com>")
+    assert correct(configured(curated, {"distill.review": review}), server).result == result
 
 
 def test_ones_own_other_addresses_and_programs_do_not_make_a_vault_shared(curated, server):

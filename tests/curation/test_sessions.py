@@ -18,7 +18,7 @@ from okfkit.curation.overview import failures, overview, status_lines
 from okfkit.curation.runs import alone
 from okfkit.curation.schedule import due_jobs
 from okfkit.curation.turns import Turn, record_turn
-from tests.support.lanes import ID, answering, by_model, create, notes_of, observe, pending
+from tests.support.lanes import ID, answering, by_model, create, notes_of, observe, pending, update
 from tests.support.models import Raw, configured
 from tests.support.vaults import topic_text, write
 
@@ -59,6 +59,14 @@ def test_distilling_runs_every_few_turns_at_the_end_and_at_the_next_start(curate
     assert "distill" not in due_jobs(curated, "idle")  # it has only just run
     work(curated, "end", "s1")
     assert (due_jobs(curated, "end"), pending(curated), list(notes_of(curated))) == ([], [], [f"{ID}.md"])
+
+
+def test_a_topic_that_knows_the_checkout_by_another_id_is_revised_too(curated, server):
+    by_model(curated, project="git:0123456789abcdef")
+    checkout = SHOP._replace(ids=SHOP.ids | {"git:0123456789abcdef"})
+    record_turn(curated, Turn("s1", checkout, "Cached prices now expire after five minutes. \ud83d", "Noted."))
+    server.script = answering(update)
+    assert [done.result for done in distill(curated).edits] == ["changed"]
 
 
 def test_what_only_the_host_can_distil_waits_for_the_host(vault):
