@@ -5,7 +5,6 @@ python -m benchmarks.watching [CYCLES]
 
 import contextlib
 import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -38,7 +37,6 @@ def soak(pair: Pair, cycles: int) -> Iterator[Holding]:
     """Each cycle is an edit that reaches the remote. Every tenth also brings a pull and a new or deleted folder."""
     write(pair.vault, ".okfkit/config.toml", "format = 1\n[watch]\nsettle = 0.01\n")
     with watch_process(pair.vault, "--debounce", 0) as watcher:
-        subprocess.Popen(["cat"], stdin=watcher.stdout, stdout=subprocess.DEVNULL)
         for cycle in range(1, cycles + 1):
             if cycle % 10 == 0:
                 pair.push_from_other("topics/b.md", topic_text(f"From elsewhere, {cycle}."))
@@ -47,7 +45,7 @@ def soak(pair: Pair, cycles: int) -> Iterator[Holding]:
                     note.unlink()
                     note.parent.rmdir()
             write(pair.vault, f"topics/{cycle % 50}.md", topic_text(words := f"Cycle {cycle} is done"))
-            wait_for(lambda: pair.is_pushed(words))
+            next(line for line in watcher.stdout if "Sent" in line and pair.is_pushed(words))
             if cycle % max(cycles // 10, 1) == 0:
                 process = at_rest(watcher.pid)
                 megabytes = process.memory_info().rss / 2**20

@@ -39,7 +39,7 @@ def require_set_up(vault: Vault) -> None:
         )
 
 
-class _Those:
+class _LiveSet:
     """The paths that pass a test at the moment of asking."""
 
     def __init__(self, test: Callable[[str], bool]) -> None:
@@ -177,7 +177,7 @@ class Watcher:
         if due.push and self._put_off:  # a note that never rests must not keep the whole vault from syncing
             timetable.unsettled.clear()
         push = due.push or (due.pull and not timetable.editing)
-        unsettled = _Those(self._is_unsettled)
+        unsettled = _LiveSet(self._is_unsettled)
         cycle = run_cycle(self.vault, pull=due.pull, push=push, unsettled=unsettled, back_off=True)
         self.events.expect(cycle.pulled)
         self._put_off = cycle.deferred and (due.push or self._put_off)

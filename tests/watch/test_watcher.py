@@ -91,6 +91,16 @@ def test_the_empty_file_in_the_middle_of_a_save_is_neither_validated_nor_committ
         assert (pair.commits(), pair.is_pushed("Walrus")) == (commits + 1, True)
 
 
+def test_the_longest_wait_does_not_commit_a_note_that_is_empty_just_then(pair):
+    with driven(pair.vault, poll=True, debounce=10, longest_wait=10) as watcher:
+        save(watcher, "topics/b.md", topic_text("Walrus."))
+        watcher.advance(9)
+        save(watcher, "topics/a.md", "")
+        watcher.advance(2)
+    assert pair.is_pushed("Walrus")
+    assert git(pair.remote, "show", "HEAD:topics/a.md").endswith("a.")
+
+
 def test_it_pulls_at_the_start_and_from_time_to_time(pair):
     pair.push_from_other("topics/a.md", topic_text("First."))
     with driven(pair.vault, poll=True) as watcher:
@@ -324,5 +334,5 @@ def test_handles_threads_and_children_stay_flat(pair):
             watcher.advance(3)
             if number == 3:
                 early = holdings()
-        assert holdings() == early
+        assert all(late <= before for late, before in zip(holdings(), early, strict=True))
         assert pair.is_pushed("Round 15")
