@@ -93,7 +93,9 @@ def is_possible(path: str) -> bool:
 
 
 def _is_as_committed(repo: Repository, path: str, live: bytes, entry: Entry | None) -> bool:
-    return is_checkout_of(entry, live) or (entry is not None and write_blob(repo, live, path) == entry.oid)
+    if entry is None:
+        return not live  # a new note that is still empty has nothing to lose
+    return is_checkout_of(entry, live) or write_blob(repo, live, path) == entry.oid
 
 
 def _merged(repo: Repository, path: str, base: Entry | None, mine: bytes, theirs: bytes) -> bytes | None:

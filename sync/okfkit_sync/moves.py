@@ -12,10 +12,10 @@ from collections.abc import Collection, Iterator
 
 from okfkit.vault import limits
 from okfkit_sync.repository import Repository
-from okfkit_sync.trees import Changes, blob_sizes, has_content, read_blobs
+from okfkit_sync.trees import Changes, has_content, read_blobs
 
 _ALIKE = 0.6
-_MOST_COMPARISONS = 1_000_000  # past this, a changed note must keep its file name to count as moved
+_MOST_COMPARISONS = 250_000  # past this, a changed note must keep its file name to count as moved
 _WORD = r"[^\W\u3040-\u9fff]+|\w"  # a Chinese or Japanese character is a word
 
 
@@ -37,12 +37,32 @@ def _likeness(old: frozenset[int], new: frozenset[int]) -> float:
     return max(2 * shared / (len(old) + len(new)), _ALIKE * grown)
 
 
-def _candidates(gone: Collection[str], added: Collection[str]) -> Iterator[tuple[str, str]]:
-    if len(gone) * len(added) <= _MOST_COMPARISONS:
-        yield from itertools.product(gone, added)
-        return
+def _read(repo: Repository, oids: list[str]) -> Iterator[frozenset[int]]:
+    return (_phrases(content[: limits.NOTE_BYTES]) for content in read_blobs(repo, oids))
+
+
+def _under_same_name(repo: Repository, gone: dict[str, str], added: dict[str, str]) -> dict[str, str]:
+    """The usual case, a moved folder, takes one comparison for each note."""
     by_name = {posixpath.basename(path): path for path in added}
-    yield from ((path, by_name[name]) for path in gone if (name := posixpath.basename(path)) in by_name)
+    pairs = [(path, by_name.pop(name)) for path in gone if (name := posixpath.basename(path)) in by_name]
+    phrases = _read(repo, [oid for old, new in pairs for oid in (gone[old], added[new])])
+    return {old: new for old, new in pairs if _likeness(next(phrases), next(phrases)) >= _ALIKE}
+
+
+def _most_alike(repo: Repository, gone: dict[str, str], added: dict[str, str]) -> dict[str, str]:
+    if not 0 < len(gone) * len(added) <= _MOST_COMPARISONS:
+        return {}
+    sources = dict(zip(gone, _read(repo, list(gone.values())), strict=True))
+    scored = (
+        (_likeness(before, after), old, new)
+        for new, after in zip(added, _read(repo, list(added.values())), strict=True)
+        for old, before in sources.items()
+    )
+    moves: dict[str, str] = {}
+    for _, old, new in sorted((pair for pair in scored if pair[0] >= _ALIKE), reverse=True):
+        if old not in moves and new not in moves.values():
+            moves[old] = new
+    return moves
 
 
 def _unchanged(gone: dict[str, str], added: dict[str, str]) -> dict[str, str]:
@@ -69,22 +89,13 @@ def find_moves(repo: Repository, changes: Changes) -> dict[str, str]:
         if new and not old and new.is_file and not has_content(new, b"")
     }
     moves = _unchanged(gone, added)
-    sources = [path for path in gone.keys() - moves.keys() if path.endswith(".md")]
-    targets = [path for path in added.keys() - moves.values() if path.endswith(".md")]
-    if not sources or not targets:
-        return moves
-    oids = gone | added
-    sizes = blob_sizes(repo, (oids[path] for path in sources + targets))
-    notes = [oid for oid, size in sizes.items() if size <= limits.NOTE_BYTES]
-    phrases = defaultdict(frozenset, zip(notes, map(_phrases, read_blobs(repo, notes)), strict=True))
-    scored = (
-        (_likeness(phrases[oids[old]], phrases[oids[new]]), old, new) for old, new in _candidates(sources, targets)
-    )
-    taken: set[str] = set()
-    for _, old, new in sorted((pair for pair in scored if pair[0] >= _ALIKE), reverse=True):
-        if old not in moves and new not in taken:
-            moves[old] = new
-            taken.add(new)
+    for pair_up in (_under_same_name, _most_alike):
+        paired = {*moves, *moves.values()}
+        sources, targets = (
+            {path: oid for path, oid in side.items() if path.endswith(".md") and path not in paired}
+            for side in (gone, added)
+        )
+        moves |= pair_up(repo, sources, targets)
     return moves
 
 

@@ -3,20 +3,19 @@
 from collections.abc import Collection
 
 from okfkit.base.errors import OkfError
-from okfkit.base.files import read_if_present
 from okfkit.base.language import _
 from okfkit.base.settings.changes import set_setting
 from okfkit.vault.root import Vault
 from okfkit_sync.commits import snapshot
 from okfkit_sync.credentials import without_credentials
-from okfkit_sync.journal import writing
+from okfkit_sync.journal import advance, writing
+from okfkit_sync.live import Owed, read_owed, write_owed
 from okfkit_sync.notices import read_waiting
 from okfkit_sync.outcomes import Held
 from okfkit_sync.pending import list_pending
 from okfkit_sync.repository import open_repository
 from okfkit_sync.scope import Scope, is_within
-from okfkit_sync.swap import swap_file
-from okfkit_sync.trees import live_form
+from okfkit_sync.trees import Change
 
 
 def _unnamed(held: list[Held], told: list[Held]) -> list[Held]:
@@ -51,10 +50,12 @@ def undelete(vault: Vault) -> list[str]:
     """Put back the files whose deletion is held."""
     if not vault.settings.sync.enabled:
         return []
-    repo, restored = open_repository(vault), []
-    with writing(repo) as index:
+    with writing(repo := open_repository(vault)) as index:
         held = {file.path for file in snapshot(index).committed.held if file.reason == "mass-deletion"}
-        for path, entry in list_pending(repo, env=index.env).committed.items():
-            if entry and (name := repo.vault_path(path)) in held and not (live := read_if_present(vault.file(name))):
-                restored += [name] * swap_file(vault, name, live, live_form(repo, path, entry.oid))
-    return restored
+        listing = list_pending(repo, env=index.env)
+        if not held or listing.head is None:
+            return []
+        # They arrive as a pulled file does, which keeps whatever has been typed in their place since.
+        lost = {path: Change(None, entry) for path, entry in listing.committed.items() if repo.vault_path(path) in held}
+        write_owed(repo, read_owed(repo) | {path: Owed(change, "", False) for path, change in lost.items()})
+        return advance(index, listing.branch, listing.head, listing.head)

@@ -21,6 +21,7 @@ from okfkit_sync.trees import (
     Entry,
     blob_sizes,
     changes_between,
+    edits_of,
     folders_of,
     list_tree,
     read_entries,
@@ -37,7 +38,7 @@ def as_one_line(repo: Repository, base: str | None, tip: str, commits: Sequence[
     """`commits` as a chain that leads from `base` exactly to `tip`, even if some of them are merges."""
     tree: Edits = dict(list_tree(repo, base))
     for number, commit in enumerate(commits, 1):
-        edits = {path: new for path, (_, new) in commit.changes.items()}
+        edits = edits_of(commit.changes)
         if number == len(commits):
             edits = dict.fromkeys(tree) | list_tree(repo, tip)
         changes = changes_to(tree, edits)
@@ -53,6 +54,7 @@ class _Merge:
         self.repo, self.remote, self.now = repo, remote, time.time()
         self.theirs = changes_between(repo, base, remote)
         self._merged: dict[tuple[str, Entry | None, Entry, Entry], Entry | None] = {}
+        self._last_moves: tuple[Changes, dict[str, str]] = {}, {}
 
     @functools.cached_property
     def _their_moves(self) -> dict[str, str]:
@@ -61,6 +63,12 @@ class _Merge:
     @functools.cached_property
     def _their_names(self) -> set[str]:
         return {name.casefold() for path in list_tree(self.repo, self.remote) for name in (path, *folders_of(path))}
+
+    @functools.cached_property
+    def _their_places(self) -> tuple[set[str], set[str]]:
+        """The files that the remote wrote, and their folders."""
+        files = {path for path, (_, new) in self.theirs.items() if new}
+        return files, {folder for path in files for folder in folders_of(path)}
 
     def _contents(self, path: str, base: Entry | None, mine: Entry, other: Entry) -> Entry | None:
         if mine in (base, other) or other == base:
@@ -85,15 +93,21 @@ class _Merge:
         """Those that matter. A move onto a name that the remote has given to another file is two separate changes."""
         if all(mine[path].new for path in contested):
             return {}
+        halves = {path: change for path, change in mine.items() if not all(change)}
+        if halves != self._last_moves[0]:
+            self._last_moves = halves, find_moves(self.repo, halves)
         return {
             old: new
-            for old, new in find_moves(self.repo, mine).items()
+            for old, new in self._last_moves[1].items()
             if old in self.theirs and (new not in self.theirs or self._their_moves.get(old) == new)
         }
 
     def _clashes(self, edits: Edits) -> Iterator[tuple[str, Entry]]:
         """Files that stand where the other side has a folder."""
-        files = {path: new for path, (_, new) in self.theirs.items()} | edits
+        their_files, their_folders = self._their_places
+        if not any(path in their_folders or not their_files.isdisjoint(folders_of(path)) for path in edits):
+            return
+        files = edits_of(self.theirs) | edits
         folders = {folder for path, entry in files.items() if entry for folder in folders_of(path)}
         yield from ((path, entry) for path, entry in files.items() if entry and path in folders)
 

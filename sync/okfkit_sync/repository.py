@@ -181,7 +181,7 @@ class Repository:
     def run(self, *args: str, input: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         result = self.attempt(*args, input=input, env=env)
         if result.status != 0:
-            raise GitError(args[0], result)
+            raise GitError(args[2] if args[0] == "-c" else args[0], result)
         return result.output
 
     def text(self, *args: str, input: bytes = b"") -> str:

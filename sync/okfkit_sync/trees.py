@@ -180,4 +180,7 @@ def write_commits(repo: Repository, parent: str | None, commits: Sequence[Commit
         lines += [f"D {quoted(path)}" for path, (_, new) in commit.changes.items() if new is None]
         lines += [f"M {new.mode} {new.oid} {quoted(path)}" for path, (_, new) in commit.changes.items() if new]
     lines += ["", "get-mark :1", f"reset {ref}", "", "done", ""]  # a ref that is reset to nothing is never written
-    return repo.text("fast-import", "--quiet", "--done", "--date-format=raw-permissive", input=encode("\n".join(lines)))
+    # Git unpacks a small pack at once, so compressing it would be wasted.
+    options = ("-c", "pack.compression=0") if len(commits) < 20 else ()
+    command = ("fast-import", "--quiet", "--done", "--date-format=raw-permissive")
+    return repo.text(*options, *command, input=encode("\n".join(lines)))
