@@ -11,16 +11,22 @@ from okfkit.vault.reader import parse_note
 from okfkit.vault.relinking import replace_targets
 
 
+def _other(value: object) -> object:
+    """Another value of the same kind."""
+    if isinstance(value, dict):
+        return value | {"probe": 1}
+    return [*value, "probe"] if isinstance(value, list) else "probe"
+
+
 def _round_trips(note: Note, text: str) -> Iterator[tuple[str, bool]]:
     """The name of each check, and whether it gave `text` back."""
     yield "a new key, set and removed", remove_key(set_key(text, "x-probe", "a: b"), "x-probe") == text
     for name, value in note.meta.items():
-        other = [*value, "probe"] if isinstance(value, list) else "probe"
-        changed = set_key(text, name, other)
+        changed = set_key(text, name, _other(value))
         yield "a key, set and its lines put back", put_key_text(changed, name, key_text(text, name)) == text
         yield "a key, set and set to its old value", set_key(changed, name, value) == text
     if links := [link for link in note.links if link.written]:
-        changed = replace_targets(text, [(link, "probe") for link in links])
+        changed = replace_targets(text, [(link, "probe.md") for link in links])
         probes = [link for link in parse_note(note.path, changed.encode()).links if link.written]
         back = [(probe, link.written) for probe, link in zip(probes, links, strict=False)]
         yield "all links, repointed and pointed back", replace_targets(changed, back) == text

@@ -134,22 +134,24 @@ def _without_history(vault: Vault) -> str:
 
 
 def _keep_in_trash(vault: Vault, file: FileChange) -> tuple[str, ...]:
-    """Text that no commit holds goes where Obsidian puts deleted notes. Returns a notice if it did."""
+    """Lines that are about to go, and that no commit holds, are kept where Obsidian puts deleted notes."""
     repository = own_repository(vault)
     committed = repository and repository.attempt("cat-file", "blob", f"HEAD:{repository.git_path(file.path)}").output
-    if file.before is None or (committed or b"").splitlines() == file.before.splitlines():
+    kept = {line for content in (committed, file.after) if content for line in content.splitlines()}
+    if file.before is None or kept.issuperset(file.before.splitlines()):
         return ()
     path = free_path(".trash", file.path[:-3].rpartition("/")[2], lambda path: os.path.lexists(vault.file(path)))
     write_atomically(vault.file(path), file.before)
-    return (_("No commit holds its text, so it is kept as {path}.").format(path=path),)
+    return (_("No commit holds its former text, so that is kept as {path}.").format(path=path),)
 
 
 def _write(vault: Vault, caller: Caller, subject: str, outcome: Outcome) -> Outcome:
     paths = [file.path for file in outcome.files]
     why_not = _without_history(vault)
-    if not why_not:
-        commit_edits(vault, only=paths)
-    notices = _keep_in_trash(vault, outcome.files[0]) if outcome.action == "forgotten" else ()
+    by_hand = None if why_not else commit_edits(vault, only=paths)
+    at_risk = outcome.action in ("forgotten", "restored") or (by_hand and (by_hand.held or by_hand.problem))
+    main = next((file for file in outcome.files if file.path == f"{outcome.id}.md"), None)
+    notices = _keep_in_trash(vault, main) if at_risk and main else ()
     _swap_all(vault, outcome.files)
     outcome = outcome._replace(notices=notices, uncommitted=why_not)
     if why_not:

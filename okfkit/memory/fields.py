@@ -1,5 +1,6 @@
 """The parts of a topic that can be set, and the text of a note that has them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from okfkit.vault.sections import render_note, section_text, set_section
 from okfkit.vault.topic import CONCLUSION, RECOMMENDATIONS, STATUSES, TOPIC, read_topic
 
 LISTS = ("tags", "triggers", "depends", "open_questions", "impact")
+_ELABORATE_LINK = re.compile(r"\[\[[^|#]*[|#].*\]\]|\[[^\]]*\]\(.*\)")  # with a label or a heading
 _SECTIONS = {"conclusion": CONCLUSION, "recommendations": RECOMMENDATIONS}
 
 
@@ -109,7 +111,7 @@ def _dependencies(cache: Cache, caller: Caller, note: Note, names: Sequence[str]
     written = {found.path: note.text(*link.key) for link, found in links}
     entries = []
     for name in names:
-        if name in note.texts("depends") or (name.startswith("[") and name.endswith(("]]", ")"))):
+        if name in note.texts("depends") or _ELABORATE_LINK.fullmatch(name):
             entries.append(name)
         elif len(found := notes_named(cache, caller, name)) == 1:
             entries.append(written.get(found[0]) or wikilink(cache, note.path, found[0]))

@@ -1,12 +1,16 @@
 """A title and triggers for a topic that was saved without them."""
 
+import itertools
 import re
+from collections import Counter
 
-from okfkit.recall.words import keywords
+from okfkit.recall.terms import has_cjk, terms
+from okfkit.recall.words import keywords, words
 
 _TITLE_CHARS = 60
-_MOST_TRIGGERS = 4
+_MOST_TRIGGERS = 3
 _READ_CHARS = 2000
+_CLAUSE_END = re.compile(r"[\n,;:!?()|，。；：！？、（）]|\.(?:\s|\Z)")
 _NOT_PROSE = re.compile(r"(?s)```.*?(?:```|\Z)|\w+://\S+|\[\[.*?\]\]|\[masked .*?\]")
 
 
@@ -20,6 +24,18 @@ def suggest_title(text: str) -> str:
     return sentence.rstrip(",:，：") or "Topic"
 
 
+def _is_telling(word: str) -> bool:
+    return len(word) > 1 and not word[0].isdigit() and bool(terms(word))
+
+
 def suggest_triggers(title: str, text: str) -> list[str]:
-    """The most telling words, with those of the title counted twice."""
-    return keywords(f"{title}\n{title}\n{_NOT_PROSE.sub(' ', text[:_READ_CHARS])}", _MOST_TRIGGERS)
+    """Pairs of neighbouring words around the most telling ones. A lone word would fire on prompts about anything."""
+    prose = f"{title}\n{title}\n{_NOT_PROSE.sub(',', text[:_READ_CHARS])}"
+    clauses = map(words, _CLAUSE_END.split(prose))
+    pairs = Counter(pair for clause in clauses for pair in itertools.pairwise(clause) if all(map(_is_telling, pair)))
+    chosen: list[tuple[str, str]] = []
+    for keyword in map(str.casefold, keywords(prose, _MOST_TRIGGERS * 2)):
+        used = {word for pair in chosen for word in pair}
+        chosen += [pair for pair, _count in pairs.most_common() if keyword in pair and used.isdisjoint(pair)][:1]
+    triggers = [("" if all(map(has_cjk, pair)) else " ").join(pair) for pair in chosen]
+    return triggers[:_MOST_TRIGGERS] or keywords(prose, 1)

@@ -8,7 +8,8 @@ from typing import Any
 import yaml
 
 _SHORT_LINE = 100
-_TIME_KEYS = ("at", "confirmed", "stale_after", "created", "updated", "timestamp", "last_modified", "date")
+# Elsewhere a date is meant as one, and stands without quotes. List items and the keys themselves have no name.
+_ALWAYS_TEXT = ("", "title", "description", "project", "resource", "id")
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _SYNTAX = re.compile(r"\A(?:[\s\-?:,\[\]{}#&*!|>'\"%@`]|\.\.\.|\Z)|:\s|\s#|[\s:]\Z")
@@ -21,7 +22,7 @@ def _may_be_plain(text: str, name: str, flow: bool) -> bool:
     if _SYNTAX.search(text) or (flow and _FLOW_SYNTAX.search(text)) or _NUMBER_IN_1_2.fullmatch(text):
         return False
     kind = _RESOLVER_1_1.resolve(yaml.ScalarNode, text, (True, False)).rpartition(":")[2]
-    return bool(kind == "str" or (kind == "timestamp" and name in _TIME_KEYS))
+    return bool(kind == "str" or (kind == "timestamp" and name not in _ALWAYS_TEXT))
 
 
 def _string(text: str, name: str, quote: str, flow: bool) -> str:

@@ -46,7 +46,6 @@ awkward = st.sampled_from(
         "0x1f",
         "1_000",
         "12:30",
-        "2026-03-04",
         ".inf",
         "-",
         "-x",
@@ -142,6 +141,11 @@ def test_a_list_keeps_its_style_through_any_change(old, new):
 )
 def test_an_edit_is_as_small_as_it_can_be(key, value, old, new):
     assert set_key(NOTE, key, value) == NOTE.replace(old, new)
+
+
+def test_a_date_is_quoted_only_where_it_is_text():
+    block = render_block({"title": "2026-03-04", "impact": ["2026-03-04"], "published": "2026-03-04"})
+    assert block == '---\ntitle: "2026-03-04"\nimpact: ["2026-03-04"]\npublished: 2026-03-04\n---\n'
 
 
 def test_the_same_value_changes_nothing():

@@ -100,9 +100,9 @@ def test_changing_a_title_back_restores_every_byte(cache):
     assert text_of(cache, "topics/cache") == BY_HAND
 
 
-@pytest.mark.parametrize("name", ["redis", "topics:redis", "topics/topics/redis.md.md", "[[redis]]"])
+@pytest.mark.parametrize("name", ["redis", "topics:redis", "topics/topics/redis.md.md", "[[Redis keys]]"])
 def test_a_dependency_is_never_wrapped_twice(cache, name):
-    write(cache.vault, "topics/redis.md", topic_text())
+    write(cache.vault, "topics/redis.md", topic_text(title="Redis keys"))
     id = saved(cache, title="Cache", conclusion="Ten.", depends=[name]).id
     assert saved(cache, id=id, depends=topic_of(cache, id).depends).action == "unchanged"
     assert topic_of(cache, id).depends == ("[[redis]]",)
@@ -236,6 +236,13 @@ def test_a_held_commit_still_saves_and_says_so_without_the_secret(cache):
     assert TOKEN in text_of(cache, outcome.id)
 
 
+def test_a_hand_edit_that_cannot_be_committed_is_not_lost_to_a_save(cache):
+    id = saved(cache, title="Deploys", conclusion="By hand.").id
+    typed = write(cache.vault, f"{id}.md", topic_text(f"Precious words, and {TOKEN}.")).read_text()
+    assert ".trash/deploys.md" in saved(cache, AGENT, id, conclusion="Automatic.").notices[0]
+    assert text_of(cache, ".trash/deploys") == typed
+
+
 def test_a_secret_never_becomes_a_file_name(cache):
     assert "a1b2" not in saved(cache, conclusion=f"{TOKEN} deploys.").id
 
@@ -263,7 +270,9 @@ def test_a_pin_reports_what_no_longer_fits(tmp_path):
 
 def test_triggers_come_from_the_text_unless_given(cache):
     chinese = saved(cache, title="价格缓存", conclusion="价格在 Redis 中缓存十分钟，过期后重新计算。")
-    assert {"价格", "缓存"} <= set(chinese.triggers) and topic_of(cache, chinese.id).triggers == chinese.triggers
+    assert "价格缓存" in chinese.triggers and topic_of(cache, chinese.id).triggers == chinese.triggers
+    english = saved(cache, title="Release train", conclusion="We release after the smoke tests, on Tuesdays.")
+    assert english.triggers == ("release train", "smoke tests")
     assert topic_of(cache, saved(cache, conclusion="Webhooks are signed.", triggers=[]).id).triggers == ()
 
 
