@@ -167,6 +167,23 @@ def test_a_hand_edit_counts_as_a_persons_and_keeps_its_date(vault, bundle):
     assert git(vault.root, "log", "-1", "--format=%at", "--", "topics/edited.md") == "1775000000"
 
 
+def test_a_topic_whose_deletion_was_never_committed_stays_deleted(vault, bundle):
+    bundle.save("unwanted")
+    (bundle.folder / "topics/unwanted.md").unlink()
+    assert import_from(vault, bundle.folder).commits == 2
+    assert not notes_of(vault)
+
+
+def test_git_that_converts_line_ends_makes_no_conflict(vault, bundle):
+    git(vault.root, "config", "core.autocrlf", "true")
+    for conclusion, at in (("One.", MARCH_5), ("Two.", MARCH_6)):
+        bundle.save("cache", conclusion, at)
+        assert not import_from(vault, bundle.folder).needs_user
+        assert [topic.conclusion for topic in topics_of(vault).values()] == [conclusion]
+        os.unlink(vault.file("topics/cache.md"))
+        git(vault.root, "checkout", "--", ".")  # as on a machine that has cloned the vault
+
+
 def test_a_topic_with_a_secret_or_markers_arrives_but_is_held(vault, bundle):
     bundle.save("key", f"Use {TOKEN}.")
     bundle.save("merged", markers := "<<<<<<< HEAD\na\n=======\nb\n>>>>>>> theirs")

@@ -1,5 +1,6 @@
 """Importing from dsh-ltm and dsh-memory."""
 
+import errno
 import hashlib
 import json
 import os
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from okfkit.app.importing import writing
 from okfkit.app.importing.memories import read_memories
 from okfkit.app.importing.numbers import old_number, topics_numbered
 from okfkit.base.errors import OkfError
@@ -164,6 +166,23 @@ def test_a_repeat_undoes_no_edit_move_or_deletion(vault, tmp_path):
         [],
         [],
     ]
+
+
+def test_a_repeat_finishes_an_import_that_was_cut_short(vault, tmp_path, monkeypatch):
+    source = database(tmp_path / "ltm.db", [memory(id, f"Fact {id}.") for id in range(1, 151)])
+    put, room = writing._put, iter(range(60))
+
+    def put_until_the_disk_is_full(*args, **options):
+        if next(room, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        put(*args, **options)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(writing, "_put", put_until_the_disk_is_full)
+        import_from(vault, source)
+    report = import_from(vault, source)
+    assert (report.already, report.imported, len(notes_of(vault))) == (60, 90, 150)
+    assert git(vault.root, "status", "--porcelain") == ""
 
 
 def test_later_changes_in_the_source_arrive_and_lose_nothing(vault, tmp_path):

@@ -1,6 +1,5 @@
 """The check-up as a whole, and its report."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 from okfkit.app.doctor.checks import Check, run_checks
 from okfkit.app.doctor.duplicates import Pair, scan_duplicates
 from okfkit.app.doctor.rules import RULES, Memory
+from okfkit.base.digests import short_hash
 from okfkit.base.projects import Project
 from okfkit.base.version import VERSION
 from okfkit.memory.callers import Caller
@@ -69,7 +69,7 @@ class Diagnosis(NamedTuple):
 
 def _code(topic: Topic) -> str:
     """A file is named after what it says, so its name is note text too. With the revision, it cannot be guessed."""
-    return hashlib.sha256(f"{topic.id}\0{topic.revision}".encode()).hexdigest()[:8]
+    return short_hash(f"{topic.id}\0{topic.revision}".encode(), 8)
 
 
 def _duplicate(pair: Pair, project: Project) -> Finding:

@@ -45,8 +45,7 @@ class _Versions:
             raise OkfError("It is not UTF-8 text.", "Save it again as UTF-8.") from None
         by_model = self._is_by_model(old)
         convert(old, {}, by_model)
-        # Two clones of one bundle may differ in their line ends.
-        fingerprint = fingerprint_of(content.replace(b"\r\n", b"\n"))
+        fingerprint = fingerprint_of(content)
         committed, committed_at = self.last.get(slug, ("", 0))
         record = Record(
             key_of(slug),

@@ -28,7 +28,7 @@ class Entry(NamedTuple):
     fingerprint: str
     changed: float
     path: str
-    revision: str  # of the note as it was written there; empty if this version is not the note
+    written: str  # the fingerprint of the note as it was written there; empty if this version is not the note
     mark: str  # the key that the note carries; another record's, if the two were alike
     device: str = ""  # the last two are the import's
     origin: str = ""
@@ -56,8 +56,8 @@ class Ledger:
             if page["format"] != FORMAT:
                 raise OkfError(f"{file} is not in ledger format {FORMAT}.", "Upgrade okfkit.")
             entries = [
-                Entry(key, fingerprint, float(changed), path, revision, mark or key, page["device"], page["origin"])
-                for key, fingerprint, changed, path, revision, mark in page["records"]
+                Entry(key, fingerprint, float(changed), path, written, mark or key, page["device"], page["origin"])
+                for key, fingerprint, changed, path, written, mark in page["records"]
             ]
             self._add(entries, page["observations"])
         except (ValueError, LookupError, TypeError, RecursionError):

@@ -8,10 +8,9 @@ from typing import Literal, NamedTuple
 
 from okfkit.app.importing.ledger import Entry, Ledger
 from okfkit.app.importing.numbers import NUMBERED
-from okfkit.app.importing.records import Contents, Record
+from okfkit.app.importing.records import Contents, Record, fingerprint_of
 from okfkit.base.files import read_if_present
 from okfkit.vault.conflicts import copy_path
-from okfkit.vault.note import revision_of
 from okfkit.vault.resolve import name_key
 from okfkit.vault.scan import skip_rules, skip_test
 from okfkit_sync.repository import find_repository
@@ -52,7 +51,7 @@ class Layout:
     def file(self, path: str) -> str:
         """As `Vault.file`, less its search of the whole folder for another spelling of a name that is not there."""
         folder, _, name = path.rpartition("/")
-        file = os.path.join(self.vault.file(folder) if folder else self.vault.root, name)
+        file = os.path.join(self.vault.file(folder) if folder else self.vault.root, os.fsdecode(name.encode()))
         return self.vault.file(path) if path in self.files or name.isascii() or os.path.lexists(file) else file
 
     def content(self, path: str) -> bytes | None:
@@ -115,13 +114,12 @@ class _Judge:
         if superseded or (same and (last is known[-1] or record.changed <= latest)):
             return Placed(record, "already", path or last.path)
         ancestors = [entry for entry in known if self._follows(record, entry)]
-        if self.numbered and not ancestors:  # another database's, with the same number and times
+        # It is another database's with the same number and times, or it has parted from its twin.
+        if self.numbered and (not ancestors or last.mark != last.key):
             return Placed(record, "imported")
         if path is None or (content := self.layout.content(path)) is None:  # an edit beats a deletion
             return Placed(record, "imported", last.path if self.layout.content(last.path) is None else "")
-        untouched = revision_of(content) in {entry.revision for entry in ancestors}
-        if last.mark != last.key:  # its note is another record's
-            return Placed(record, "imported")
+        untouched = fingerprint_of(content) in {entry.written for entry in ancestors}
         return Placed(record, "updated" if untouched else "conflict", path)
 
 

@@ -1,5 +1,6 @@
 """Everything that importing one source will write, worked out before the first byte is."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -7,13 +8,12 @@ from typing import NamedTuple
 from okfkit.app.importing.ledger import Entry, origin_of
 from okfkit.app.importing.places import Source
 from okfkit.app.importing.placing import Layout, Placed, place_records
-from okfkit.app.importing.records import Contents, Record, Step
+from okfkit.app.importing.records import Contents, Record, Step, fingerprint_of
 from okfkit.base.secrets import mask_secrets
 from okfkit.base.times import DAY
 from okfkit.memory.observations import Observation
 from okfkit.memory.outcomes import FileChange
 from okfkit.vault.markers import marker_lines
-from okfkit.vault.note import revision_of
 
 
 class Commit(NamedTuple):
@@ -30,8 +30,8 @@ class Plan(NamedTuple):
     observations: list[Observation]
 
 
-def _entry(record: Record, path: str, revision: str = "", twin: str = "") -> Entry:
-    return Entry(record.key, record.fingerprint, record.changed, path, revision, twin or record.key)
+def _entry(record: Record, path: str, written: str = "", twin: str = "") -> Entry:
+    return Entry(record.key, record.fingerprint, record.changed, path, written, twin or record.key)
 
 
 def _settle(layout: Layout, placed: Placed, paths: Mapping[str, str]) -> tuple[Placed, FileChange | None, Entry | None]:
@@ -41,11 +41,13 @@ def _settle(layout: Layout, placed: Placed, paths: Mapping[str, str]) -> tuple[P
     if fate == "already":
         return placed, None, _entry(record, path, twin=placed.twin) if placed.twin else None
     before, content = None if fate == "imported" else layout.content(path), record.render(paths)
-    entry = _entry(record, path, revision_of(content))
-    if content == before:  # an export that meets its own vault leaves no trace
-        return placed._replace(fate="already"), None, None if record.path else entry
+    entry = _entry(record, path, fingerprint_of(content))
+    if before is not None and fingerprint_of(before) == entry.written:
+        # An export that meets its own vault leaves no trace. Any other note is from a run that was cut short.
+        placed = placed._replace(fate="already")
+        return (placed, None, None) if record.path else (placed, FileChange(path, before, before), entry)
     if fate == "conflict":
-        path, before, entry = layout.copy_of(path), None, entry._replace(revision="")
+        path, before, entry = layout.copy_of(path), None, entry._replace(written="")
     layout.planned[path] = content
     return placed, FileChange(path, before, content), entry
 
@@ -97,7 +99,8 @@ def plan_import(layout: Layout, source: Source, contents: Contents) -> Plan:
     placed, files = [each for each, _, _ in settled], [file for _, file, _ in settled if file]
     written = [each.record for each in placed if each.fate in ("imported", "updated")]
     steps = _new_steps(layout, contents.steps, {record.key for record in (*written, *gone)})
-    commits = list(_commits(layout, [*steps, *_dated(written)], paths))
+    deletions = Step(time.time(), "Remove what was deleted by hand", [], [record.key for record in gone])
+    commits = list(_commits(layout, [*steps, *_dated(written), deletions], paths))
 
     entries = [_entry(record, paths[record.key]) for step in steps for record in step.records]
     entries = [entry for entry in (*entries, *(entry for *_, entry in settled)) if entry]

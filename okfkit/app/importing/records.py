@@ -1,10 +1,10 @@
 """What a source holds, in one shape for every kind of source."""
 
-import hashlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from okfkit.base.digests import short_hash
 from okfkit.base.errors import OkfError
 from okfkit.memory.observations import Observation
 
@@ -55,7 +55,8 @@ class Contents(NamedTuple):
 
 
 def fingerprint_of(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+    """Line ends do not count, since git may change them from one checkout to the next."""
+    return short_hash(content.replace(b"\r\n", b"\n"), 16)
 
 
 def check_size(file: str) -> None:

@@ -75,7 +75,7 @@ def write_plan(layout: Layout, plan: Plan) -> list[str]:
     vault, repo = layout.vault, layout.repo
     if not plan.files:
         return []
-    commit_edits(vault, only=[file.path for file in plan.files if file.before is not None])
+    commit_edits(vault, only=[file.path for file in plan.files if file.before not in (None, file.after)])
     replayed = _replay(layout, repo, plan.commits) if repo and plan.commits else {}
     files = [file._replace(before=replayed.get(file.path, file.before)) for file in plan.files]
     # One pack reaches the disk far sooner than thousands of files, each flushed and then stored by itself.
