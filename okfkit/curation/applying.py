@@ -23,7 +23,7 @@ from okfkit.memory.lifecycle import deprecate
 from okfkit.memory.merging import merge
 from okfkit.memory.outcomes import Outcome
 from okfkit.memory.saving import save
-from okfkit.recall.terms import terms
+from okfkit.recall.words import words
 from okfkit.vault.cache import Cache
 from okfkit.vault.note import Note
 from okfkit.vault.topic import read_topic
@@ -79,11 +79,11 @@ def _fields(cache: Cache, caller: Caller, edit: Edit) -> Fields:
 
 
 def _create(cache: Cache, caller: Caller, fields: Fields) -> Outcome:
-    """A near duplicate that says anything new is written all the same: the model chose not to revise, and the two may
+    """A duplicate is written all the same unless it is word for word: the model chose not to revise, and the two may
     differ in just the word that matters. Consolidation will look at the pair."""
     outcome = save(cache, caller, fields)
     for old in outcome.duplicates:
-        if not old.correction and set(terms(fields.conclusion or "")) <= set(terms(f"{old.title} {old.conclusion}")):
+        if not old.correction and words(old.conclusion) == words(fields.conclusion or ""):
             return outcome._replace(id=old.id, revision=old.revision)
     return save(cache, caller, fields, force=True) if outcome.action == "duplicate" else outcome
 
@@ -132,7 +132,7 @@ def settle(run: Run, edit: Edit, *, of_run: str = "", review: bool = False, trai
     caller = caller_for(edit, lane, of_run, trailers)._replace(dry_run=run.dry)
     try:
         with changing(cache, caller):
-            ask = review or _needs_person(cache, caller, edit)
+            ask = review or f"{edit.id}.md" in run.conflicted or _needs_person(cache, caller, edit)
             trial = carry_out(cache, caller._replace(dry_run=True), edit._replace(observations={}))
             if not trial.diff:
                 return Done(edit.action, "known", trial.id, "")
@@ -142,8 +142,8 @@ def settle(run: Run, edit: Edit, *, of_run: str = "", review: bool = False, trai
             outcome = carry_out(cache, caller._replace(unattended=True), edit)
     except OkfError as error:
         if not isinstance(error, RevisionMismatch | NotFound):  # those pass; anything else would recur unseen
-            run.outcome = run.outcome.failed("refused", error)
+            run.fail("refused", error)
         return Done(edit.action, "dropped", edit.name, error.message)
     if outcome.needs_user:  # it is written, but a guard or a paused repository holds its commit back
-        run.outcome = run.outcome.failed("refused", outcome.uncommitted)
+        run.fail("refused", outcome.uncommitted)
     return Done(edit.action, "changed", outcome.id, edit.reason, outcome.diff)

@@ -1,11 +1,11 @@
 """Finding topics that look alike, with no model."""
 
-import hashlib
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from okfkit.base.digests import short_hash
 from okfkit.base.projects import normalise_project
 from okfkit.recall.terms import terms
 from okfkit.vault.topic import Topic, digest_of
@@ -24,7 +24,7 @@ class Cluster(NamedTuple):
     def fingerprint(self) -> str:
         """It stays the same until a member comes, goes or concludes something else."""
         members = sorted(f"{topic.id}\0{digest_of(topic.conclusion)}" for topic in self.topics)
-        return hashlib.sha256("\0".join(members).encode()).hexdigest()[:12]
+        return short_hash("\0".join(members).encode(), 12)
 
 
 def _alike_pairs(topics: Sequence[Topic]) -> Iterator[tuple[float, int, int]]:

@@ -6,7 +6,6 @@ import json
 import time
 from collections.abc import Iterator
 
-from okfkit.base.language import _
 from okfkit.curation.applying import settle, worded
 from okfkit.curation.clusters import Cluster, find_clusters
 from okfkit.curation.edits import Edit
@@ -109,13 +108,12 @@ def _judgements(run: Run, model: Model, clusters: list[Cluster]) -> Iterator[tup
         try:
             found = _judge(run, model, cluster)
         except TooLong as error:
-            run.outcome = run.outcome.failed("overflow", error)
+            run.fail("overflow", error)
         except ModelError as error:
-            run.outcome = run.outcome.failed("model-error", error)
+            run.fail("model-error", error)
             return
-        except Unreadable:
-            message = _("The model's answer was not usable. If it goes on, choose another.")
-            run.outcome = run.outcome.failed("invalid-output", message)
+        except Unreadable as error:
+            run.fail("invalid-output", error)
         else:
             if (edits := edits + len(found)) > MAX_EDITS:
                 return

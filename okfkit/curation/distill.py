@@ -53,15 +53,14 @@ def _work_through(run: Run, model: Model, queue: Observations, size: int) -> int
                 _keep_size(run, size)
                 if run.outcome.calls < run.settings.distill.max_calls:
                     continue
-            run.outcome, unjudged = run.outcome.failed("overflow", error), unjudged + 1
-        except Unreadable:
-            message = _(
-                "The model's answer was not usable, so its observations are kept. If it goes on, choose another."
-            )
-            run.outcome, unjudged = run.outcome.failed("invalid-output", message), unjudged + 1
+            run.fail("overflow", error)
+            unjudged += 1
+        except Unreadable as error:
+            run.fail("invalid-output", error)
+            unjudged += 1
         else:
             carry_out_batch(run, queue, edits)
-            unused = {observation.id for observation in observations}.difference(*(e.observations for e in edits))
+            unused = {one.id for one in observations}.difference(*(edit.observations for edit in edits))
             run.count(given_up=0 if run.dry else len(queue.strike(unused)))
         taken = set(observations)
         pending = [observation for observation in pending if observation not in taken]

@@ -4,6 +4,7 @@ import json
 import os
 
 from okfkit.base.database import transaction
+from okfkit.base.failures import explain
 from okfkit.curation.applying import caller_for, distilled_in, settle
 from okfkit.curation.edits import Edit, pack_edit, unpack_edit
 from okfkit.curation.handover import leave_written
@@ -38,6 +39,17 @@ def _landed(run: Run, of_run: str, edit: Edit) -> Done | None:
     return None
 
 
+def _resume(run: Run, of_run: str, edit: Edit, review: bool) -> Done:
+    """An edit that fails a second time is dropped, or it would stop every run after it."""
+    if landed := _landed(run, of_run, edit):
+        return landed
+    try:
+        return settle(run, edit, of_run=of_run, review=review)
+    except Exception as error:
+        run.fail("failed", failure := explain(error))
+        return Done(edit.action, "dropped", edit.name, failure.message)
+
+
 def _mark(run: Run, queue: Observations, results: list[tuple[Edit, Done]]) -> None:
     """An observation stays in the queue if any edit that rests on it was dropped."""
     unfinished = {id for edit, done in results if done.result == "dropped" for id in edit.observations}
@@ -57,8 +69,8 @@ def finish_journal(run: Run, queue: Observations) -> None:
         if settled:
             done = Done._make(json.loads(settled))
         else:
-            interrupted = of_run != run.outcome.run and _landed(run, of_run, edit)
-            done = interrupted or settle(run, edit, of_run=of_run, review=review)
+            fresh = of_run == run.outcome.run
+            done = settle(run, edit, review=review) if fresh else _resume(run, of_run, edit, review)
             run.ledger.execute("UPDATE journal SET done = ? WHERE number = ?", [json.dumps(done), number])
             run.add(done)
         results.append((edit, done))

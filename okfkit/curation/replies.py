@@ -16,6 +16,8 @@ from pydantic import (
     model_validator,
 )
 
+from okfkit.base.errors import OkfError
+from okfkit.base.language import _
 from okfkit.curation.harmless import harmless, harmless_line
 
 T = TypeVar("T")
@@ -24,8 +26,11 @@ MAX_OPERATIONS = 100
 MAX_TEXT_CHARS = 20_000
 
 
-class Unreadable(Exception):
+class Unreadable(OkfError):
     """The reply is not in the form that was asked for, so the model cannot be said to have judged anything."""
+
+    def __init__(self) -> None:
+        super().__init__(_("The model's answer was not usable."), _("If that goes on, choose another model."))
 
 
 def object_in(text: str) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from okfkit.base.folders import make_private_folder
 from okfkit.base.language import _
 from okfkit.curation.ledger import open_ledger
 from okfkit.curation.models import Model, ModelError, NoModel, Reply, Request
-from okfkit.curation.outcomes import Done, Lane, Outcome, begin, keep_outcome
+from okfkit.curation.outcomes import Done, Lane, Outcome, Reason, begin, keep_outcome
 from okfkit.curation.prompts import in_full
 from okfkit.memory.changes import own_repository
 from okfkit.vault.ages import Ages
@@ -64,12 +64,16 @@ class Run:
     def add(self, done: Done) -> None:
         self.outcome = self.outcome._replace(edits=(*self.outcome.edits, done))
 
+    def fail(self, reason: Reason, detail: object) -> None:
+        self.outcome = self.outcome.failed(reason, detail)
+
     def ask(self, model: Model, request: Request) -> Reply:
         self.count(calls=1)
         return model(request)
 
     @functools.cached_property
-    def _conflicted(self) -> set[str | None]:
+    def conflicted(self) -> set[str | None]:
+        """The paths with an open conflict, which only a person can settle."""
         return set(map(original_of, self.cache.paths()))
 
     def topic(self, path: str) -> Topic | None:
@@ -83,7 +87,7 @@ class Run:
     def topics(self) -> list[Topic]:
         """All that can be tidied, which leaves out those with an open conflict."""
         paths = (entry.path for entry in self.cache.entries() if entry.type.casefold() == TOPIC.casefold())
-        return [topic for path in paths if path not in self._conflicted and (topic := self.topic(path))]
+        return [topic for path in paths if path not in self.conflicted and (topic := self.topic(path))]
 
     def in_full(self, topic: Topic) -> dict[str, Any]:
         entry = self.cache.entry(f"{topic.id}.md")
@@ -98,11 +102,8 @@ def run_lane(vault: Vault, lane: Lane, work: Callable[[Run], None], *, dry_run: 
             stack.enter_context(alone(vault))
         except InFlight as error:
             return outcome.failed("in-flight", error)
-        cache, ages, ledger = (
-            stack.enter_context(Cache(vault)),
-            stack.enter_context(Ages(vault)),
-            stack.enter_context(open_ledger(vault)),
-        )
+        cache, ages = stack.enter_context(Cache(vault)), stack.enter_context(Ages(vault))
+        ledger = stack.enter_context(open_ledger(vault))
         run = Run(cache, ages, ledger, outcome)
         try:
             cache.refresh()
@@ -111,8 +112,6 @@ def run_lane(vault: Vault, lane: Lane, work: Callable[[Run], None], *, dry_run: 
         except NoModel as error:
             return run.outcome.failed("no-model", error)
         except Exception as error:
-            run.outcome = run.outcome.failed(
-                "model-error" if isinstance(error, ModelError) else "failed", explain(error)
-            )
+            run.fail("model-error" if isinstance(error, ModelError) else "failed", explain(error))
         keep_outcome(ledger, run.outcome)
         return run.outcome

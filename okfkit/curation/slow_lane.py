@@ -35,8 +35,8 @@ def _ask(vault: Vault, model: Model, instructions: str, data: dict[str, Any], sh
     request = request_for(instructions, data, vault.settings)
     try:
         return shape.model_validate(object_in(model(request._replace(timeout=min(request.timeout, CALL_SECONDS))).text))
-    except (Unreadable, ValidationError):
-        raise ModelError(_("The model's answer was not usable. If it goes on, choose another.")) from None
+    except ValidationError:
+        raise Unreadable from None
 
 
 def _topics(cache: Cache, ids: Iterable[str]) -> list[Topic]:
@@ -85,8 +85,8 @@ def pick_for_next_turn(vault: Vault, session: str, route: Route | None = None) -
             picks = _picks(
                 vault, chosen_model(vault.settings, route), recent, {*recent.shown, *written_from(ledger, session)}
             )
-        except ModelError as error:
-            outcome = outcome.failed("model-error", error)
+        except (ModelError, Unreadable) as error:
+            outcome = outcome.failed("model-error" if isinstance(error, ModelError) else "invalid-output", error)
         else:
             leave_picks(ledger, session, recent.turn, picks)
             outcome = outcome._replace(detail=_("Topics picked for the next turn: {count}.").format(count=len(picks)))

@@ -1,6 +1,5 @@
 """System One (jev): a service that answers yes-or-no questions with a probability. It is only ever a second opinion."""
 
-import hashlib
 import json
 import time
 from collections.abc import Mapping
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 import httpx2
 from pydantic import BaseModel, Field, ValidationError
 
+from okfkit.base.digests import short_hash
 from okfkit.base.errors import OkfError
 from okfkit.base.secrets import find_secrets
 from okfkit.base.settings.table import Settings
@@ -113,7 +113,7 @@ def _ask(vault: Vault, service: Service, use: Use, state: str, questions: Mappin
         for name, question in questions.items():
             asked = json.dumps([state, name, worded[name]]).encode()
             ref, probability = "|".join(topic.id for topic in question.topics), result.answers[name].noul
-            digest = hashlib.sha256(asked).hexdigest()[:16]
+            digest = short_hash(asked, 16)
             verdicts.append(Verdict(name, ref, digest, probability, use.band(probability), question.gate))
     took = round((time.monotonic() - started) * 1000)
     tokens = usage.input_tokens, usage.output_tokens

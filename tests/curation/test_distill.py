@@ -113,6 +113,23 @@ def test_creating_a_topic_again_does_not_double_it(curated, server):
     assert (notes_of(curated), pending(curated)) == (before, [])
 
 
+def test_the_same_words_in_another_order_are_not_taken_for_known(curated, server):
+    by_model(curated, "Cache store", "The shop keeps prices in Redis instead of Valkey.")
+    observe(curated, "We moved the prices to Valkey.")
+    server.script = answering(create, conclusion="The shop keeps prices in Valkey instead of Redis.")
+    assert [done.result for done in distill(curated).edits] == ["changed"]
+
+
+def test_an_edit_that_cannot_be_written_loses_nothing_and_does_not_jam_the_lane(curated, server):
+    blocker = write(curated, "topics", "A file where the folder should be.")
+    observe(curated, "We cache prices for ten minutes.")
+    server.script = answering(create)
+    assert [distill(curated).ok for _ in range(3)] == [False] * 3
+    assert (len(server.requests), pending(curated)[0].attempts) == (3, 0)
+    blocker.unlink()
+    assert distill(curated).ok and (list(notes_of(curated)), pending(curated)) == ([f"{ID}.md"], [])
+
+
 def test_invented_ids_get_one_corrective_retry(curated, server):
     (id,) = observe(curated, "We cache prices for ten minutes.")
     server.script = answering(create, observed_ids=["obs-invented"])

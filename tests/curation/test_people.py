@@ -75,6 +75,12 @@ def test_a_persons_tag_does_not_stop_a_correction_and_outlives_it(curated, serve
     assert "# check" in file_of(curated).read_text()
 
 
+def test_a_topic_with_an_open_conflict_only_gets_a_proposal(curated, server):
+    by_model(curated)
+    write(curated, f"{ID} (Conflicted copy phone 202701010000).md", topic_text("An hour."))
+    assert correct(curated, server).result == "proposed"
+
+
 def test_accepting_makes_the_edit_and_the_topic_stays_protected(curated, server, cache):
     write(curated, f"{ID}.md", topic_text(title=TITLE))
     number = correct(curated, server).proposal
