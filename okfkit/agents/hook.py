@@ -1,11 +1,12 @@
 """Claude Code's hooks: one event on standard input and, for a prompt that needs it, context on standard output."""
 
 import _thread  # `threading` would add a millisecond to every prompt
+import gc
 import json
 import os
 import sys
 import time
-from typing import Any
+from typing import Any, NoReturn
 
 DEADLINE = 2.0  # seconds
 MAX_EVENT_BYTES = 32_000_000
@@ -22,8 +23,8 @@ def _deliver(text: str) -> bool:
     return True
 
 
-def _read_event() -> dict[str, str]:
-    """Its text fields; none if it is no event."""
+def _read_event() -> dict[str, Any]:
+    """Its text fields and a tool's response; nothing if it is no event."""
     content = sys.stdin.buffer.read(MAX_EVENT_BYTES)
     while sys.stdin.buffer.read(1 << 20):  # the agent would report a closed pipe as our failure
         pass
@@ -31,10 +32,10 @@ def _read_event() -> dict[str, str]:
         fields = json.loads(content.decode(errors="replace").removeprefix("\ufeff")).items()
     except (ValueError, AttributeError, RecursionError):
         return {}
-    return {key: value for key, value in fields if isinstance(value, str)}
+    return {key: value for key, value in fields if isinstance(value, str) or key == "tool_response"}
 
 
-def _handle(event: dict[str, str], named_vault: str | None) -> None:
+def _handle(event: dict[str, Any], named_vault: str | None) -> None:
     from okfkit.agents import ledger, session
     from okfkit.recall.recaller import Recaller
     from okfkit.vault.root import locate_vault, open_vault
@@ -48,12 +49,17 @@ def _handle(event: dict[str, str], named_vault: str | None) -> None:
     )
     match event["hook_event_name"]:
         case "UserPromptSubmit" if event.get("prompt") and event.get("source") != "system":
-            session.answer_prompt(Recaller(vault), current, event["prompt"], _deliver)
+            with Recaller(vault) as recaller:
+                session.answer_prompt(recaller, current, event["prompt"], _deliver)
         case "SessionStart" if event.get("source") in ("compact", "clear"):
             ledger.clear_ledger(vault, current.id)
         case "SessionStart":
             session.start(vault, current)
-            session.warm_up(Recaller(vault))
+            with Recaller(vault) as recaller:
+                session.warm_up(recaller)
+        case "PostToolUse" if event.get("tool_name", "").startswith("mcp__okfkit__"):
+            # The MCP server cannot do this: the session id that it is started with is outdated by a resume or /clear.
+            session.note_change(vault, current, json.loads(event["tool_response"][0]["text"]))
         case "Stop":
             prompt = ledger.take_prompt(vault, current.id)
             session.end_turn(vault, current, prompt, event.get("last_assistant_message", ""))
@@ -85,20 +91,18 @@ def _hand_over(named_vault: str | None) -> None:
         os._exit(0)
 
 
-def _give_up_unless(finished: "_thread.LockType", named_vault: str | None) -> None:
-    if not finished.acquire(timeout=DEADLINE * 0.75):
-        _thread.start_new_thread(_hand_over, (named_vault,))  # in a thread, as it may hang on the same disk
-        time.sleep(DEADLINE * 0.25)
-        os._exit(0)
+def _give_up_later(named_vault: str | None) -> None:
+    time.sleep(DEADLINE * 0.75)
+    _thread.start_new_thread(_hand_over, (named_vault,))  # in a thread, as it may hang on the same disk
+    time.sleep(DEADLINE * 0.25)
+    os._exit(0)
 
 
-def main(named_vault: str | None) -> int:
+def main(named_vault: str | None) -> NoReturn:
     """The status is 0 whatever happens: any other shows as an error, and 2 would throw the user's prompt away."""
-    finished = _thread.allocate_lock()
     try:
-        with finished:
-            _thread.start_new_thread(_give_up_unless, (finished, named_vault))
-            _run(named_vault)
-    except BaseException:
-        os._exit(0)
-    return 0
+        gc.disable()
+        _thread.start_new_thread(_give_up_later, (named_vault,))
+        _run(named_vault)
+    finally:
+        os._exit(0)  # taking the interpreter apart would be a tenth of the wait

@@ -8,6 +8,7 @@ import json
 import os
 import time
 import zlib
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from okfkit.base.files import read_if_present
@@ -51,9 +52,9 @@ def read_ledger(vault: Vault, session: str) -> Ledger:
     return ledger
 
 
-def add_to_ledger(vault: Vault, session: str, shown: dict[str, str], written: dict[str, str]) -> None:
+def add_to_ledger(vault: Vault, session: str, shown: Mapping[str, str], written: Mapping[str, str]) -> None:
     if session and (shown or written):
-        _write(_file(vault, session, ".jsonl"), Ledger(shown, written, False), os.O_APPEND)
+        _write(_file(vault, session, ".jsonl"), Ledger(dict(shown), dict(written), False), os.O_APPEND)
 
 
 def clear_ledger(vault: Vault, session: str) -> None:

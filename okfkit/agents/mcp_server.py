@@ -16,13 +16,6 @@ from okfkit.base.failures import explain
 from okfkit.base.version import VERSION
 
 
-def _session(directory: str | None) -> session.Session:
-    """MCP tells a server nothing of the conversation. Claude Code does, and its hooks then know what was saved here."""
-    directory = directory or os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
-    known = os.environ.get("CLAUDE_CODE_SESSION_ID", "")
-    return session.Session("claude-code" if known else "mcp", known, directory)
-
-
 def make_server(vault: CurrentVault, current: session.Session) -> Server[Any]:
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
         settings = vault.settings()
@@ -55,13 +48,15 @@ def make_server(vault: CurrentVault, current: session.Session) -> Server[Any]:
 
 def serve(named_vault: str | None, directory: str | None = None) -> None:
     """Until the client closes our input. `directory` decides the project."""
-    vault, current = CurrentVault(named_vault), _session(directory)
+    vault = CurrentVault(named_vault)
+    # MCP tells a server nothing of the conversation, so there is no session id.
+    current = session.Session(os.environ.get("OKFKIT_AGENT") or "mcp", "", directory or os.getcwd())
     server = make_server(vault, current)
 
     async def run() -> None:
-        async with stdio_server() as streams:
-            await server.run(*streams, server.create_initialization_options())
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
 
-    if current.agent == "mcp":  # Claude Code's hook does this
+    if current.agent != "claude-code":  # whose hook does this
         in_background(lambda: session.start(vault.get(), current))
     anyio.run(run)

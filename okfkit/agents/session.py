@@ -1,7 +1,7 @@
 """What happens at each moment of an agent's session, whichever agent it is."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from okfkit.agents import ledger
 from okfkit.base.projects import project_at
@@ -50,6 +50,14 @@ def answer_prompt(recaller: Recaller, session: Session, prompt: str, deliver: Ca
         from okfkit.base.secrets import mask_secrets
 
         ledger.keep_prompt(vault, session.id, mask_secrets(prompt[:_KEPT_PROMPT_CHARS], vault.settings))
+
+
+def note_change(vault: Vault, session: Session, result: Mapping[str, Any]) -> None:
+    """Keep the topic that a tool has just written from being echoed to its session. `result` is what the tool said."""
+    result = result.get("record", result)
+    topic = result.get("slug") or result.get("id") or result.get("targetId")
+    if topic and result.get("revision"):
+        ledger.add_to_ledger(vault, session.id, {}, {topic: result["revision"]})
 
 
 def _run_lanes(vault: Vault, session: Session, moment: "Moment", route: "Route") -> None:

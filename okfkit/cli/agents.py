@@ -6,7 +6,7 @@ from okfkit.cli.context import named_vault
 
 
 @click.command()
-def hook() -> int:
+def hook() -> None:
     """Answer a Claude Code hook event on standard input.
 
     `okfkit install claude-code` sets this up. It exits with 0 whatever happens.
@@ -16,7 +16,7 @@ def hook() -> int:
     """
     from okfkit.agents.hook import main
 
-    return main(named_vault())
+    main(named_vault())
 
 
 @click.command()

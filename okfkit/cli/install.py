@@ -82,8 +82,7 @@ def install_dsh(profile: str, replace: bool | None, as_json: bool) -> int:
     from okfkit.app.install import dsh
     from okfkit.app.install.replacing import replace_predecessors
 
-    lines = [dsh.check_version()]
-    dsh.check_profile(profile)
+    lines = [dsh.check_version(), dsh.check_profile(profile)]
     rivals = dsh.enabled_predecessors(profile)
     names = ", ".join(sorted({rival.name for rival in rivals}))
     if rivals and replace is None and not as_json and sys.stdin.isatty():

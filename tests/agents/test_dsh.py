@@ -4,15 +4,16 @@ import contextlib
 import itertools
 import json
 import os
+import shutil
 import subprocess
 from typing import NamedTuple
 
 import psutil
 import pytest
-from okfkit.app.setup.init import init_vault
 
 from okfkit.agents.tools.table import GUIDE
 from okfkit.app.install import dsh as installer
+from okfkit.app.setup.init import init_vault
 from okfkit_sync.locks import watcher_holder
 from tests.support.dsh import (
     Dsh,
@@ -49,6 +50,8 @@ class Running(NamedTuple):
     dsh: Dsh
     vault: object
     blog: object
+    caches: str
+    home: object
 
 
 @pytest.fixture(scope="module")
@@ -59,13 +62,15 @@ def module_stack():
 
 
 @pytest.fixture
-def running(module_stack, tmp_path):
+def running(module_stack, home, tmp_path):
     """dsh takes seconds to start, so tests that need only a session of their own share the first one's."""
     if module_stack.running is None:
         vault = make_vault(tmp_path / "vault", TOPICS)
         installer.install_dsh(vault=vault.root)
         dsh = Dsh(module_stack.enter_context(RecordingModel()), checkout(tmp_path / "shop"))
-        module_stack.running = Running(module_stack.enter_context(dsh), vault, checkout(tmp_path / "blog"))
+        module_stack.running = Running(
+            module_stack.enter_context(dsh), vault, checkout(tmp_path / "blog"), vault.cache_file(""), home
+        )
     return module_stack.running
 
 
@@ -101,6 +106,14 @@ def test_an_outside_edit_is_in_the_next_turn(running):
     assert BLOCK not in running.dsh.say(ask, "after the deletion")
 
 
+def test_the_caches_can_be_deleted_in_mid_session(running):
+    assert "ten minutes" in running.dsh.say(ASK, "with caches")
+    shutil.rmtree(running.caches)
+    write(running.vault, "topics/backups.md", topic_text("Backups run at midnight.", title="Backup time"))
+    assert "midnight" in running.dsh.say("what is the backup time?", "without caches")
+    assert "ten minutes" in running.dsh.say(ASK, "without caches")
+
+
 def test_two_projects_are_kept_apart(running):
     dsh, ask = running.dsh, "what is the deploy schedule?"
     in_shop = dsh.say(ask, "shop")
@@ -112,12 +125,15 @@ def test_two_projects_are_kept_apart(running):
     assert "hourly" in in_blog and "Tuesdays" not in in_blog
 
 
-def test_a_subagent_is_skipped(running):
-    dsh, task = running.dsh, "Subtask: what is the price cache expiry?"
+@pytest.mark.parametrize("included", [False, True])
+def test_a_subagent_is_skipped_unless_included(running, included):
+    dsh, task = running.dsh, f"Subtask {included}: {ASK}"
+    write(running.home, "okfkit/config/config.toml", f"agents.include_subagents = {str(included).lower()}\n")
+    # Spelled in escapes, so that the parent is not shown the topic either.
     prompt = "CALL subagent " + json.dumps({"description": "look", "prompt": task}).replace("i", "\\u0069")
-    dsh.say(prompt, "parent")
+    dsh.say(prompt, f"parent {included}")
     given = wait_for(lambda: [r for r in dsh.model.requests if task in text_of(r["messages"][0])])
-    assert BLOCK not in text_of(*given[0]["messages"])
+    assert (BLOCK in text_of(*given[0]["messages"])) == included
 
 
 def test_bad_arguments_come_back_as_advice(running):
@@ -150,7 +166,7 @@ def test_a_child_that_hangs_is_passed_by_and_then_replaced(running):
 
 
 def test_what_was_shown_survives_a_resume_and_a_session_outlives_the_plugin(model, tmp_path):
-    installer.install_dsh(vault=make_vault(tmp_path / "vault", TOPICS).root)
+    installer.install_dsh("sdk", make_vault(tmp_path / "vault", TOPICS).root)  # before dsh has made that profile
     with Dsh(model, tmp_path) as dsh:
         assert "ten minutes" in dsh.say(ASK)
     with Dsh(model, tmp_path) as dsh:

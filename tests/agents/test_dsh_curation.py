@@ -1,15 +1,17 @@
 """Curation through real dsh, with dsh's own route to a scripted model."""
 
 import json
+import os
+import subprocess
 import threading
 
 import pytest
 
 from okfkit.app.install.dsh import install_dsh
 from okfkit.curation.overview import overview
-from okfkit.memory.observations import count_pending
-from tests.support.dsh import Dsh, RecordingModel, checkout, text_of
-from tests.support.models import configured
+from okfkit.memory.observations import Observations, count_pending
+from tests.support.dsh import Dsh, RecordingModel, checkout, dsh_command, dsh_environment, text_of
+from tests.support.models import ModelServer, configured, with_model
 from tests.support.vaults import git, okfkit, topic_text, write
 from tests.support.waiting import wait_for
 
@@ -81,3 +83,31 @@ def test_a_slow_lane_pick_comes_with_the_next_turn(vault, model, tmp_path):
         wait_for(lambda: has_run(vault, "slow-lane"))
         assert "three days" in dsh.say("what shall I tell them?")
         assert "three days" not in dsh.say("thanks")
+
+
+def test_a_one_shot_run_is_distilled_by_an_endpoint_after_dsh_has_gone(vault, model, tmp_path):
+    released = threading.Event()
+    with ModelServer(lambda request: released.wait(60) and {"ops": []}) as server:
+        vault = with_model(vault, server, {"model.keys": [f"{server.host}=LAB_API_KEY"]})
+        environment = os.environ | dsh_environment(model) | {"LAB_API_KEY": "lab"}
+        command = dsh_command("headless", "Decision: the job queue is NATS.")
+        subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+        request = wait_for(lambda: server.requests)[0]
+        released.set()
+        wait_for(lambda: has_run(vault, "distill"))
+    assert request.headers["authorization"] == "Bearer lab"
+    assert request.data["observations"][0]["text"] == "User: Decision: the job queue is NATS.\nAssistant: Noted."
+
+
+def test_a_reply_that_overflows_in_dsh_halves_the_batch(vault, model, tmp_path):
+    vault = configured(vault, ROUTE)
+    with Observations(vault) as queue:
+        for number in range(20):
+            queue.add(f"Remark {number}.")
+    replies = iter([("This model's maximum context length is 8192 tokens.", 400), ('{"ops": [', "max_tokens")])
+    model.script = lambda body: next(replies, '{"ops": []}')
+    with Dsh(model, tmp_path) as dsh:
+        dsh.say("hello")
+        wait_for(lambda: has_run(vault, "distill"))
+    sizes = [len(json.loads(text_of(*body["messages"]))["observations"]) for body in model.side_requests]
+    assert sizes[:3] == [20, 10, 5]

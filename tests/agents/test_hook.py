@@ -12,6 +12,8 @@ import pytest
 
 from okfkit.agents import hook as hook_module
 from okfkit.agents import ledger
+from okfkit.agents.session import Session
+from okfkit.agents.tools.table import call_tool
 from okfkit.base.settings.changes import set_setting
 from okfkit.recall.catching_up import catch_up
 from okfkit.recall.recaller import MOST_TO_READ
@@ -58,6 +60,16 @@ def test_a_topic_comes_once_until_it_changes_or_the_session_is_compacted(vault):
     send("SessionStart", source="compact")
     assert "one hour" in ask()
     assert not any(b"haiku" in file.read_bytes() for file in Path(vault.state_file("")).rglob("*.*"))
+
+
+def test_what_a_session_saved_is_not_echoed_until_a_person_changes_it(vault):
+    given = {"title": "Refund window", "conclusion": "Refunds take three days."}
+    result = call_tool(vault, Session("claude-code", "", os.getcwd()), "topic_save", given)
+    send("PostToolUse", tool_name="mcp__okfkit__topic_save", tool_response=[{"type": "text", "text": result}])
+    assert ask("what is the refund window?") == ""
+    note = Path(vault.file("topics/refund-window.md"))
+    note.write_text(note.read_text().replace("three days", "one week"))
+    assert "one week" in ask("what is the refund window?")
 
 
 def test_subagents_and_notices_get_nothing_unless_asked(vault):

@@ -58,6 +58,10 @@ def test_a_patch_file_that_we_made_goes_again(home):
     dsh.uninstall_dsh()
     assert list((home / ".dsh").iterdir()) == []
     assert dsh.uninstall_dsh() == []
+    assert "not used a profile web yet" in dsh.check_profile("web")
+    dsh.install_dsh("web")
+    dsh.uninstall_dsh()
+    assert list((home / ".dsh/profiles").iterdir()) == []
 
 
 def test_our_entry_is_found_after_another_program_laid_it_out_anew(home):
@@ -96,7 +100,7 @@ def test_the_plugin_never_stands_in_two_layers(home):
     assert web.read_text() == PATCHES["template"]
     with pytest.raises(OkfError, match="all of dsh's profiles"):
         dsh.uninstall_dsh("web")
-    with pytest.raises(OkfError, match=r"no profile \.\./wbe.*It has: web"):
+    with pytest.raises(OkfError, match="not the name of a profile"):
         dsh.install_dsh("../wbe")
 
 

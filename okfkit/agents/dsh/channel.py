@@ -11,6 +11,8 @@ from okfkit.base.errors import OkfError
 
 Message = dict[str, Any]
 
+_ENDED = "dsh has ended."
+
 
 class HostError(OkfError):
     """dsh refused a request, or did not answer. `code` is its name for the cause, if it has one."""
@@ -26,6 +28,7 @@ class Channel:
     def __init__(self, incoming: BinaryIO, outgoing: BinaryIO) -> None:
         self._incoming, self._outgoing = incoming, outgoing
         self._writing = threading.Lock()
+        self._ended = False
         self._numbers = itertools.count(1)
         self._waiting: dict[int, queue.SimpleQueue[Message]] = {}
 
@@ -37,8 +40,10 @@ class Channel:
 
     def call(self, method: str, wait: float | None = 30, /, **params: Any) -> Any:
         number = next(self._numbers)
-        self._waiting[number] = answers = queue.SimpleQueue()
+        answers = self._waiting[number] = queue.SimpleQueue[Message]()
         try:
+            if self._ended:
+                raise HostError(_ENDED)
             self.send(id=number, method=method, params=params)
             answer = answers.get(timeout=wait)
         except queue.Empty:
@@ -53,9 +58,12 @@ class Channel:
         """Until dsh ends. Closing this pipe is the one sign of that which always comes."""
         for line in self._incoming:
             if not line.endswith(b"\n"):  # dsh was killed while it wrote
-                return
+                break
             message = json.loads(line)
             if "method" in message:
                 yield message
             elif answers := self._waiting.get(message["id"]):
                 answers.put(message)
+        self._ended = True
+        for answers in list(self._waiting.values()):
+            answers.put({"error": {"message": _ENDED}})

@@ -10,9 +10,11 @@ from typing import Any
 from okfkit.agents import ledger, session
 from okfkit.agents.current import CurrentVault
 from okfkit.agents.dsh.channel import Channel, Message
+from okfkit.agents.dsh.route import route_through
 from okfkit.agents.quiet import in_background, quietly
 from okfkit.agents.session import Session
 from okfkit.recall.recaller import Recaller
+from okfkit.vault.root import Vault
 
 _EXIT_SECONDS = 1.5  # for a save or an observation that is under way
 
@@ -25,6 +27,7 @@ class Plugin:
     def __init__(self, channel: Channel, named_vault: str | None) -> None:
         self._channel = channel
         self._vault = CurrentVault(named_vault)
+        self._applied: Vault | None = None
         self._recaller: Recaller | None = None
         self._open_sessions: dict[str, Session] = {}
         self._events: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
@@ -60,18 +63,19 @@ class Plugin:
         else:
             self._hear(method, _session(params), params)
 
+    def _current_vault(self) -> Vault:
+        if (vault := self._vault.get()) is not self._applied:
+            self._applied = vault
+            self._events.put(self._apply_settings)
+        return vault
+
     def _current_recaller(self) -> Recaller:
-        vault, old = self._vault.get(), self._recaller
-        if old and old.vault is vault:
-            return old
-        if old and old.vault.root == vault.root:
-            old.use(vault)
-            recaller = old
-        else:
+        vault = self._current_vault()
+        if self._recaller is None or self._recaller.vault.root != vault.root:
             self._drop_recaller()
-            recaller = self._recaller = Recaller(vault, resident=True)
-        self._events.put(self._apply_settings)
-        return recaller
+            self._recaller = Recaller(vault, resident=True)
+        self._recaller.use(vault)
+        return self._recaller
 
     def _drop_recaller(self) -> None:
         old, self._recaller = self._recaller, None
@@ -97,9 +101,7 @@ class Plugin:
             raise
 
     def _hear(self, event: str, current: Session, params: Message) -> None:
-        from okfkit.agents.dsh.route import route_through
-
-        vault, route = self._vault.get(), route_through(self._channel)
+        vault, route = self._current_vault(), route_through(self._channel)
         self._open_sessions[current.id] = current
         if event == "compacted":
             ledger.clear_ledger(vault, current.id)

@@ -186,7 +186,7 @@ def memory_confirm(call: Call, given: One) -> Result:
 
     def change() -> Result:
         outcome = confirm(call.cache, call.caller, _memory(call, given.id).path, revision=given.expectedRevision)
-        return {"confirmed": 1, "revision": outcome.revision} | after_change(call, outcome)
+        return {"confirmed": 1, "id": outcome.id, "revision": outcome.revision} | after_change(call, outcome)
 
     if given.id != "*":
         return _attempt(call, "confirm", {"confirmed": 0}, change)

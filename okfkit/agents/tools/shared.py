@@ -1,6 +1,5 @@
 """What the two sets of tools both do."""
 
-from okfkit.agents.ledger import add_to_ledger
 from okfkit.agents.tools.definition import Call, Result
 from okfkit.app.detached import ensure_watcher
 from okfkit.base.errors import OkfError
@@ -19,12 +18,9 @@ def find(call: Call, query: str, limit: int | None) -> list[search.Result]:
 
 
 def after_change(call: Call, outcome: Outcome) -> Result:
-    """Keep the change from being echoed to its session and get it synced. Returns what else the model should know."""
-    vault = call.cache.vault
-    if outcome.saved and outcome.revision:
-        add_to_ledger(vault, call.session.id, {}, {outcome.id: outcome.revision})
+    """Get the change synced, and return what else the model should know of it."""
     if outcome.changed:
-        ensure_watcher(vault)
+        ensure_watcher(call.cache.vault)
     remarks = {
         "warning": " ".join((outcome.uncommitted, *outcome.notices)).strip(),
         "dependents": outcome.dependents,

@@ -4,7 +4,7 @@ import inspect
 import json
 from typing import Any
 
-from okfkit.agents.session import Session
+from okfkit.agents.session import Session, note_change
 from okfkit.agents.tools import memories, topics
 from okfkit.agents.tools.definition import Call, Tool, parse_arguments, schema_of
 from okfkit.agents.tools.shared import for_model
@@ -77,4 +77,6 @@ def call_tool(vault: Vault, session: Session, name: str, given: object) -> str:
             )
         except NotFound as error:
             raise OkfError(for_model(error)) from None
+    if not tools[name].read_only:
+        note_change(vault, session, result)
     return json.dumps(_as_data(result, vault.settings), ensure_ascii=False)

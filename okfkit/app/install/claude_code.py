@@ -10,7 +10,14 @@ from okfkit.app.install.files import python_command, read_config, write_configs
 from okfkit.base.errors import OkfError
 
 SERVER = "okfkit"
-EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "SessionEnd")
+# Each with what else its group of hooks holds.
+EVENTS: dict[str, dict[str, str]] = {
+    "SessionStart": {},
+    "UserPromptSubmit": {},
+    "PostToolUse": {"matcher": f"mcp__{SERVER}__(topic_save|memory_(write|update|confirm|merge))"},
+    "Stop": {},
+    "SessionEnd": {},
+}
 _TIMEOUT = 10  # seconds; the hook gives up long before
 
 
@@ -86,7 +93,7 @@ def _set(table: dict[str, Any], key: str, value: Any) -> None:
 def _configure(hook: dict[str, Any] | None, server: dict[str, Any] | None) -> list[str]:
     settings, user = _load(settings_file()), _load(servers_file())
     hooks = dict(_expect(settings_file(), "hooks", settings.get("hooks", {}), dict))
-    for event in EVENTS:
+    for event, selection in EVENTS.items():
         groups = []
         for group in _groups(settings, event):
             others = [other for other in group.get("hooks", []) if not _our_command(other)]
@@ -94,7 +101,7 @@ def _configure(hook: dict[str, Any] | None, server: dict[str, Any] | None) -> li
                 groups.append(group)
             elif others:
                 groups.append(group | {"hooks": others})
-        _set(hooks, event, [*groups, {"hooks": [hook]}] if hook else groups)
+        _set(hooks, event, [*groups, {**selection, "hooks": [hook]}] if hook else groups)
     _set(settings, "hooks", hooks)
     servers = dict(_expect(servers_file(), "mcpServers", user.get("mcpServers", {}), dict))
     _set(servers, SERVER, server)
@@ -113,7 +120,7 @@ def install_claude_code(vault: str | None = None) -> list[str]:
         if os.name == "nt"
         else {"command": shlex.join([program, *arguments, "hook"])}
     )
-    server = {"type": "stdio", "command": program, "args": [*arguments, "mcp"]}
+    server = {"type": "stdio", "command": program, "args": [*arguments, "mcp"], "env": {"OKFKIT_AGENT": "claude-code"}}
     return _configure({"type": "command", **hook, "timeout": _TIMEOUT}, server)
 
 

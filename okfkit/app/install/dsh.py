@@ -42,7 +42,9 @@ def dsh_home() -> Path:
 
 
 def _profiles() -> list[str]:
-    return sorted(file.parent.name for file in dsh_home().glob("profiles/*/package.json"))
+    return sorted(
+        {file.parent.name for name in ("package.json", _PATCH) for file in dsh_home().glob(f"profiles/*/{name}")}
+    )
 
 
 def _patch_file(profile: str) -> str:
@@ -154,14 +156,15 @@ def registrations() -> list[Registration]:
     return found
 
 
-def check_profile(profile: str) -> None:
-    """dsh fills a profile's folder from its template on first use, and not if the folder is there already."""
-    if profile and profile not in (known := _profiles()):
+def check_profile(profile: str) -> str:
+    """Refuse what is no name, and return what there is to say about any other. dsh makes its own on first use."""
+    if profile and not re.fullmatch(r"\w[\w .+-]*", profile):
         raise OkfError(
-            f"dsh has no profile {profile} in {dsh_home()} yet.",
-            f"Run `dsh --profile {profile} --dump-config` once, or leave out --profile to install for all profiles."
-            + (f" It has: {', '.join(known)}." if known else ""),
+            f"{profile} is not the name of a profile.", f"They are the folders in {dsh_home() / 'profiles'}."
         )
+    if not profile or (dsh_home() / "profiles" / profile / "package.json").is_file():
+        return ""
+    return f"dsh has not used a profile {profile} yet. If that is a slip, `okfkit uninstall dsh` takes it back."
 
 
 def install_dsh(profile: str = "", vault: str | None = None) -> Registration:
@@ -174,7 +177,9 @@ def install_dsh(profile: str = "", vault: str | None = None) -> Registration:
         for name in _profiles():
             patches[_patch_file(name)].remove(_is_plugin)
     file, command = _patch_file(profile), python_command("okfkit.agents.dsh", *filter(None, [vault]))
-    patches[file].put({"insert": [{"id": ID, "name": str(BRIDGE), "config": {"command": command}}]}, _is_plugin)
+    patches.setdefault(file, _open(file)).put(
+        {"insert": [{"id": ID, "name": str(BRIDGE), "config": {"command": command}}]}, _is_plugin
+    )
     _save(patches)
     return Registration(file, profile, str(BRIDGE), command)
 
@@ -198,4 +203,8 @@ def uninstall_dsh(profile: str = "") -> list[str]:
             patch.remove(_is_ours)
     if not any(_is_plugin(entry) for patch in patches.values() for entry in patch.entries):
         patches[_patch_file("")].remove(_is_ours)
-    return _save(patches)
+    changed = _save(patches)
+    for file in set(changed) - {_patch_file("")}:
+        with contextlib.suppress(OSError):  # a profile's folder is empty only if we made it
+            os.rmdir(os.path.dirname(file))
+    return changed
