@@ -6,7 +6,7 @@ from typing import Any
 
 from okfkit.app.export import FORMAT
 from okfkit.app.importing.memories import read_memories
-from okfkit.app.importing.records import Contents, Record, Remark, check_count, check_size, fingerprint_of, refuse
+from okfkit.app.importing.records import Contents, Record, check_size, fingerprint_of, read_each
 from okfkit.base.errors import OkfError
 from okfkit.base.settings.table import Settings
 from okfkit.base.times import parse_instant
@@ -45,8 +45,8 @@ def _path(note_id: str) -> str:
     return path
 
 
-def _record(item: object) -> Record:
-    if not isinstance(item, dict) or not all(isinstance(item.get(field), str) for field in ("id", "text", "written")):
+def _record(item: dict[str, Any]) -> Record:
+    if not all(isinstance(item.get(field), str) for field in ("id", "text", "written")):
         raise ValueError("It needs `id`, `text` and `written`, each as text.")
     path, content = _path(item["id"]), item["text"].encode(errors="replace")
     if (written := parse_instant(item["written"])) is None:
@@ -67,21 +67,6 @@ def _record(item: object) -> Record:
     )
 
 
-def _read_own(file: str, items: list[object]) -> Contents:
-    check_count(file, len(items))
-    records: dict[str, Record] = {}
-    problems = []
-    for place, item in enumerate(items, 1):
-        try:
-            record = _record(item)
-            if records.setdefault(record.key, record) is not record:
-                raise ValueError("An earlier topic has the same `id`.")
-        except ValueError as error:
-            problems.append(Remark(f"topic {place}", str(error)))
-    refuse(file, problems)
-    return Contents("okfkit", list(records.values()))
-
-
 def read_export(path: str, settings: Settings) -> Contents:
     document = _document(path)
     named = document.get("format") if isinstance(document, dict) else None
@@ -93,4 +78,6 @@ def read_export(path: str, settings: Settings) -> Contents:
     field = "topics" if named == FORMAT else "records"
     if not isinstance(items := document.get(field), list):
         raise OkfError(f"{path} has no list of `{field}`.", "Export it again.")
-    return _read_own(path, items) if named == FORMAT else read_memories(path, "dsh-ltm", items, settings)
+    if named == FORMAT:
+        return Contents("okfkit", read_each(path, "topic", items, _record))
+    return read_memories(path, "dsh-ltm", items, settings)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from okfkit.app.importing.records import MARK, Contents, Record, Remark, check_count, fingerprint_of, refuse
+from okfkit.app.importing.records import MARK, Contents, Record, Remark, fingerprint_of, read_each
 from okfkit.base.secrets import mask_secrets
 from okfkit.base.settings.table import Settings
 from okfkit.memory.names import file_name
@@ -47,9 +47,7 @@ def _text(row: Mapping[str, Any], field: str) -> str:
     return re.sub("[\ud800-\udfff]", "\ufffd", value)
 
 
-def _memory(row: object) -> Memory:
-    if not isinstance(row, dict):
-        raise ValueError("A record must be an object.")
+def _memory(row: Mapping[str, Any]) -> Memory:
     if not isinstance(row.get("pinned"), bool):
         raise ValueError("`pinned` must be true or false.")
     return Memory(
@@ -103,19 +101,7 @@ def _record(memory: Memory, tool: str, settings: Settings) -> Record:
 
 def read_memories(path: str, tool: str, rows: Sequence[object], settings: Settings) -> Contents:
     """`rows` have the shape of dsh-ltm's export."""
-    check_count(path, len(rows))
-    memories: dict[int, Memory] = {}
-    problems = []
-    for place, row in enumerate(rows, 1):
-        try:
-            memory = _memory(row)
-            if memories.setdefault(memory.id, memory) is not memory:
-                raise ValueError("An earlier record has the same `id`.")
-        except ValueError as error:
-            number = f" (#{row['id']})" if isinstance(row, dict) and type(row.get("id")) is int else ""
-            problems.append(Remark(f"record {place}{number}", str(error)))
-    refuse(path, problems)
-    ordered = sorted(memories.values())
+    ordered = sorted(read_each(path, "record", rows, _memory))
     return Contents(
         tool,
         [_record(memory, tool, settings) for memory in ordered if memory.text.strip()],

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from okfkit.base.digests import short_hash
 from okfkit.base.errors import OkfError
 from okfkit.memory.observations import Observation
+from okfkit.vault.root import nfc
 
+T = TypeVar("T")
 MARK = "imported"  # the frontmatter key that holds a record's key, by which its note is found after a move
 MOST_RECORDS = 200_000
 MOST_BYTES = 500_000_000  # of an export, a database or a log
@@ -77,3 +79,22 @@ def refuse(path: str, problems: Sequence[Remark]) -> None:
             lines.append(f"  and {more:,} more")
         message = "\n".join([f"{path} cannot be imported:", *lines])
         raise OkfError(message, "Nothing was imported. Mend these, in a copy if you like, and import again.")
+
+
+def read_each(path: str, noun: str, rows: Sequence[Any], read: Callable[[Any], T]) -> list[T]:
+    """Check rows that each have an `id` of their own. `read` raises `ValueError` with the fault of one."""
+    check_count(path, len(rows))
+    found: dict[object, T] = {}
+    problems = []
+    for place, row in enumerate(rows, 1):
+        try:
+            if not isinstance(row, dict):
+                raise ValueError("It must be an object.")
+            value = read(row)
+            if found.setdefault(nfc(row["id"]) if isinstance(row["id"], str) else row["id"], value) is not value:
+                raise ValueError(f"An earlier {noun} has the same `id`.")
+        except ValueError as error:
+            named = f" (id {row['id']!r:.80})" if isinstance(row, dict) and "id" in row else ""
+            problems.append(Remark(f"{noun} {place}{named}", str(error)))
+    refuse(path, problems)
+    return list(found.values())

@@ -9,9 +9,9 @@ from okfkit.memory.changes import AGENT_TRAILER
 from okfkit.memory.outcomes import FileChange
 from okfkit_sync import trees
 from okfkit_sync.commits import commit_edits, commit_paths
+from okfkit_sync.disk import move_to_free_name
 from okfkit_sync.journal import fast_forward
 from okfkit_sync.messages import with_trailers
-from okfkit_sync.renaming import move_to_free_name
 from okfkit_sync.repository import Repository
 from okfkit_sync.status import describe_held
 from okfkit_sync.swap import move_to_copy, swap_file
