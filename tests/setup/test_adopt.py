@@ -60,7 +60,7 @@ def test_only_properties_are_added_in_one_commit_and_only_once(vault, plan):
     files = {"Shop/Price cache.md": head + body, "Shop/Deep/Plain.md": PROSE, "Shopping.md": PROSE}
     planned = plan(files, "Shop")
     assert [adoption.id for adoption in planned.adoptions] == ["Shop/Deep/Plain", "Shop/Price cache"]
-    assert "Redis" in planned.adoptions[0].triggers and planned.adoptions[1].description == "Own"
+    assert "ten minutes" in planned.adoptions[0].triggers and planned.adoptions[1].description == "Own"
     adopt(plan.cache, planned)
     with open(vault.file("Shop/Price cache.md"), "rb") as file:
         after = file.read().decode()

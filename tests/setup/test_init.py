@@ -187,17 +187,26 @@ def test_a_folder_that_the_outer_repository_does_not_hold_can_have_its_own(code,
     assert (code / "private/.git").is_dir() and git(code, "log", "--format=%s") == "Code"
 
 
+def test_one_folder_of_an_obsidian_vault_gets_no_settings_of_its_own(folder):
+    write(folder, ".obsidian/app.json", "{}")
+    init_vault(folder / "Memory")
+    assert not (folder / "Memory/.obsidian").exists() and os.listdir(folder / ".obsidian") == ["app.json"]
+    assert '"Memory/templates"' in (folder / "Memory/topics/Topics.base").read_text()
+
+
 def test_no_git_identity_is_needed(folder, home):
     (home / ".gitconfig").unlink()
     init_vault(folder)
     assert git(folder, "log", "-1", "--format=%an") == "laptop" and not (home / ".gitconfig").exists()
 
 
-def test_places_that_cannot_be_a_vault(folder, home, tmp_path):
+def test_places_that_cannot_be_a_vault(folder, home, tmp_path, remote):
     init_vault(folder)
     write(tmp_path, "old/meta/observations.jsonl", "{}")
     for place, words in [
         (home, "far more than notes"),
+        (tmp_path, "holds the vault"),
+        (Path(remote), "bare git repository"),
         (folder / "Diary", "inside the vault"),
         (folder / "Diary/Monday.md/x", "not a folder"),
         (tmp_path / "old", r"okfkit import.*conversations"),

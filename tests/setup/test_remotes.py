@@ -266,3 +266,12 @@ def test_settings_from_a_newer_okfkit_are_not_replaced(tmp_path, second, remote)
         with pytest.raises(OkfError, match="upgrade okfkit"):
             attempt()
     assert git(remote, "show", "main:.okfkit/config.toml") == "format = 99" and not second.exists()
+
+
+def test_a_checkout_made_with_plain_git_keeps_its_own_address(tmp_path, second, github):
+    address = github.add("acme/notes").replace("//", f"//me:{TOKEN}@")
+    push_by_hand(tmp_path, github.bare("acme/notes"), "main", {"a.md": "A."})
+    git(tmp_path, "clone", "--quiet", address, second)
+    outcome = init_vault(second, github="acme/notes")
+    assert outcome.status.state == "synced" and git(second, "remote", "get-url", "origin") == address
+    assert TOKEN not in "".join(outcome.lines)

@@ -19,7 +19,7 @@ from okfkit.vault.frontmatter import block_after_blank_lines
 from okfkit.vault.lookup import find_note
 from okfkit.vault.note import Note
 from okfkit.vault.reader import parse_note
-from okfkit.vault.root import nfc, path_within
+from okfkit.vault.root import path_within, vault_name
 from okfkit.vault.topic import TOPIC, Topic, read_topic
 
 FORMER = "x-former-"  # the start of a key that keeps a value which had to give way
@@ -51,7 +51,8 @@ def _named(cache: Cache, name: str) -> list[str]:
     on_disk = path_within(root, name) if os.path.lexists(os.path.expanduser(name)) else None
     if on_disk is None and os.path.isabs(os.path.expanduser(name)):
         raise OkfError(f"{name} is not in the vault {root}.", "Check the path, or move the note into the vault.")
-    path = nfc(name.replace("\\", "/")).strip("/") if on_disk is None else on_disk
+    name = vault_name(name)
+    path = name.replace("\\", "/").strip("/") if on_disk is None else on_disk
     if on_disk is None and cache.entry(f"{path}.md"):
         return [f"{path}.md"]
     if inside := [note for note in cache.paths() if on_disk == "" or note.startswith(f"{path}/")]:

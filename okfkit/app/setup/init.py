@@ -12,6 +12,7 @@ from okfkit.app.setup.probe import Remote, checked_url, create_on_github, look_a
 from okfkit.app.setup.remote import about_creation, check_outside, remote_url, set_remote
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _, use_language
+from okfkit.base.projects import normalise_project
 from okfkit.base.settings.changes import set_setting, unset_setting
 from okfkit.base.settings.layers import SHARED_FILE, load_settings
 from okfkit.base.settings.table import DEFINITIONS, Settings
@@ -50,29 +51,28 @@ def planned_vault(folder: str | os.PathLike[str]) -> Vault:
     return vault
 
 
-def check_destination(vault: Vault, url: str) -> None:
-    """Whether the vault can be tied to `url`, which is empty for a repository that is yet to be made."""
-    if url:
-        check_outside(vault.root, url)
+def _url_in_use(vault: Vault, url: str) -> str:
+    """The vault's own spelling of `url`, if it syncs there already. Another working remote is not replaced."""
     repo = history.usable_repository(vault, for_remote=True)
     upstream = repo and repo.upstream()
     # An address that never worked is a typing error, and may be corrected by running `init` again.
-    if repo and upstream and upstream.url != url and repo.text("for-each-ref", f"refs/remotes/{upstream.remote}"):
+    if not (repo and upstream and repo.text("for-each-ref", f"refs/remotes/{upstream.remote}")):
+        return ""
+    if normalise_project(upstream.url) != normalise_project(url):
         raise OkfError(
             _("This vault already syncs with {url}.").format(url=remote_url(vault)),
             _("To change that, run `okfkit init` without a remote, then `okfkit remote URL`."),
         )
+    return upstream.url
 
 
-def _destination(vault: Vault, url: str, github: str) -> Remote | None:
-    if url:
-        check_destination(vault, url := checked_url(url, vault.settings))
-        return look_at(url, vault.settings)
+def find_destination(vault: Vault, url: str = "", github: str = "") -> Remote | None:
+    """Look at the remote that the user named. None if it is a repository that is yet to be made on GitHub."""
+    found = look_on_github(github, vault.settings) if github else None
     if not github:
-        return None
-    found = look_on_github(github, vault.settings)
-    check_destination(vault, found.url if found else "")
-    return found or create_on_github(github, vault.settings)
+        check_outside(vault.root, url := checked_url(url, vault.settings))
+    url = _url_in_use(vault, found.url if found else url) or url
+    return look_at(url, vault.settings) if url and not (found and found.url == url) else found
 
 
 def _apply(root: str, settings: Mapping[str, object]) -> None:
@@ -106,7 +106,7 @@ def _connect(vault: Vault, remote: Remote) -> str:
     if not remote.has_history or (cycle := history.join(repo, remote.branch)) is None:
         return ""
     if repo.head() is None:  # going on would start a second history
-        again = shlex.join(["okfkit", "init", vault.root, "--remote", remote.url])
+        again = shlex.join(["okfkit", "init", vault.root, "--remote", remote_url(vault)])
         raise OkfError(cycle.status.message, _("When that is mended, run: {command}").format(command=again))
     return remarks.about_receiving(cycle.pulled, remote_url(vault))
 
@@ -158,7 +158,7 @@ def set_up(
             index.update()
         refresh_meta(cache, status)
         say(*describe(status), *remarks.about_next_steps(cache))
-    return Outcome(vault, lines, status, added, bool(remote) and status.needs_user and (push or bool(status.problem)))
+    return Outcome(vault, lines, status, added, status.needs_user if exchange else status.state == "blocked")
 
 
 def init_vault(
@@ -181,7 +181,9 @@ def init_vault(
     vault, wanted = planned_vault(folder), dict(settings or {})
     if exclude:
         wanted["sync.exclude"] = exclusions(vault, exclude)
-    destination = None if read_only else _destination(vault, remote, github)
+    destination = None
+    if (remote or github) and not read_only:
+        destination = find_destination(vault, remote, github) or create_on_github(github, vault.settings)
     if read_only or destination or topics_only:
         wanted["sync.enabled"] = not read_only
     if topics_only:

@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
 import tomlkit
 
@@ -50,6 +51,17 @@ def checked_root(folder: str | os.PathLike[str]) -> str:
         raise OkfError(
             _("{folder} is inside the vault {vault}.").format(folder=root, vault=outer),
             _("Use that vault, or choose a folder outside it."),
+        )
+    inner = (folder for depth in ("*", "*/*") for folder in Path(root).glob(depth))
+    if vault := next((folder for folder in inner if is_initialised(str(folder))), None):
+        raise OkfError(
+            _("{folder} holds the vault {vault}.").format(folder=root, vault=vault),
+            _("Use that vault, or move it out first."),
+        )
+    if os.path.isfile(os.path.join(root, "HEAD")) and os.path.isdir(os.path.join(root, "objects")):
+        raise OkfError(
+            _("{folder} is a bare git repository, not a folder of notes.").format(folder=root),
+            _("To sync with it, run `okfkit init DIR --remote {folder}`.").format(folder=root),
         )
     if is_old_bundle(root):
         raise OkfError(

@@ -12,7 +12,7 @@ from okfkit.app.setup.carriers import obsidian_folders
 from okfkit.app.setup.layout import free_name
 from okfkit.base.language import _, language
 from okfkit.vault.reader import parse_note
-from okfkit.vault.root import Vault
+from okfkit.vault.root import Vault, enclosing_vault, path_within
 from okfkit.vault.scan import template_folders
 from okfkit.vault.topic import CONCLUSION, RECOMMENDATIONS, TOPIC
 
@@ -103,28 +103,32 @@ def _unused(vault: Vault, folder: str, names: tuple[str, ...]) -> str:
     return f"{folder}/{free_name(names, lambda name: name.casefold() not in taken)}".lstrip("/")
 
 
+def _own_template_folders(vault: Vault) -> list[str]:
+    """Obsidian's settings can name any path, and we write only to a real folder of the vault."""
+    places = (os.path.normpath(os.path.join(vault.root, folder)) for folder in template_folders(vault))
+    real = (place for place in places if os.path.realpath(place) == place and not os.path.isfile(place))
+    return list(filter(None, (path_within(vault.root, place) for place in real)))
+
+
+def _missing_settings(vault: Vault, wanted: dict[str, object]) -> dict[str, str]:
+    folder = next(iter(obsidian_folders(vault.root)), Path(vault.root, ".obsidian"))
+    missing = (name for name in wanted if not folder.is_symlink() and not os.path.lexists(folder / name))
+    return {f"{folder.name}/{name}": json.dumps(wanted[name], indent=2) + "\n" for name in missing}
+
+
 def missing_files(vault: Vault, files: list[str]) -> dict[str, str]:
     """The text of each file to add, by its path. `files` are those the vault has; none of them is changed."""
-    added = {}
-    settings_folder = next((folder.name for folder in obsidian_folders(vault.root)), ".obsidian")
-    # Obsidian's settings can name any path, and we write only to a real folder of the vault.
-    real = (os.path.normpath(os.path.join(vault.root, folder)) for folder in template_folders(vault))
-    folders = [
-        Path(folder).relative_to(vault.root).as_posix()
-        for folder in real
-        if folder.startswith(vault.root + os.sep) and os.path.realpath(folder) == folder and not os.path.isfile(folder)
-    ]
-    own_settings: dict[str, object] = {"types.json": {"types": _PROPERTY_TYPES}}
-    if not folders:
+    settings: dict[str, object] = {"types.json": {"types": _PROPERTY_TYPES}}
+    if not (folders := _own_template_folders(vault)):
         folders = [_unused(vault, "", ("templates", "okfkit-templates"))]
-        own_settings["templates.json"] = {"folder": folders[0]}
-    for name, content in own_settings.items():
-        linked = os.path.islink(os.path.join(vault.root, settings_folder))
-        if not linked and not os.path.lexists(os.path.join(vault.root, settings_folder, name)):
-            added[f"{settings_folder}/{name}"] = json.dumps(content, indent=2) + "\n"
+        settings["templates.json"] = {"folder": folders[0]}
+    # Ours may be one folder of a larger Obsidian vault, which has the settings and from whose top Bases reads paths.
+    top = enclosing_vault(vault.root) or vault.root
+    added = _missing_settings(vault, settings) if top == vault.root else {}
     if not _has_template(vault, folders):
         added[_unused(vault, folders[0], ("Topic.md", "Topic (okfkit).md"))] = template_text()
     if not _has_dashboard(vault, files):
         path = _unused(vault, vault.settings.notes.topics_folder, ("Topics.base", "Topics (okfkit).base"))
-        added[path] = dashboard_text(folders, vault.settings.notes.stale_days)
+        from_top = [path_within(top, vault.file(folder)) or folder for folder in folders]
+        added[path] = dashboard_text(from_top, vault.settings.notes.stale_days)
     return added

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from okfkit.app.setup import model_steps
 from okfkit.app.setup.contents import Contents, exclusions, survey
 from okfkit.app.setup.history import is_kept_elsewhere, usable_repository
-from okfkit.app.setup.init import Announce, Outcome, check_destination, default_folder, init_vault, planned_vault
+from okfkit.app.setup.init import Announce, Outcome, default_folder, find_destination, init_vault, planned_vault
 from okfkit.app.setup.model_steps import ModelOffer
-from okfkit.app.setup.probe import Remote, checked_url, look_at, look_on_github, names_repository
+from okfkit.app.setup.probe import Remote, names_repository
 from okfkit.app.setup.questions import KEEP, NONE, YES, Choice, Question, question_text, read_answer, yes_or_no
 from okfkit.app.setup.remarks import carrier_warnings
 from okfkit.app.setup.remote import remote_url
@@ -19,6 +19,7 @@ from okfkit.base.settings.layers import load_settings
 from okfkit.base.settings.table import DEFINITIONS, Settings
 from okfkit.vault.cache import Progress
 from okfkit.vault.root import Vault
+from okfkit_sync.credentials import without_credentials
 
 __all__ = ["Choice", "ModelOffer", "Onboarding", "Question", "question_text"]
 
@@ -60,6 +61,11 @@ def _level_question(settings: Settings) -> Question:
     return Question("level", _("How much should be added to an agent's prompts?"), "", tuple(choices), present)
 
 
+def _as_url_or_name(answer: str) -> tuple[str, str]:
+    """The `remote` and `github` that an answer stands for."""
+    return ("", answer) if names_repository(answer) else ("" if answer == NONE else answer, "")
+
+
 class Onboarding:
     """Put `question`, pass the reply to `answer`, and repeat until there is none. Then, if `confirmed`, `finish`.
 
@@ -95,9 +101,8 @@ class Onboarding:
 
     @property
     def question(self) -> Question | None:
-        return (
-            None if self._cancelled else next((ask() for key, ask in self._steps() if key not in self._answers), None)
-        )
+        unanswered = (ask() for key, ask in self._steps() if key not in self._answers)
+        return None if self._cancelled else next(unanswered, None)
 
     def answer(self, text: str) -> None:
         """Raises OkfError, and stays at the same question, if the answer will not do."""
@@ -120,10 +125,11 @@ class Onboarding:
             settings["sync.automatic"] = False
         if not self._keep_default:
             settings["default_vault"] = self._vault.root
+        url, github = _as_url_or_name(remote)
         return init_vault(
             self._vault.root,
-            remote=self._remote.url if self._remote and remote != NONE else "",
-            github=remote if self._remote is None and remote != NONE else "",
+            remote=url,
+            github=github,
             read_only=scope == NONE,
             exclude=self._exclude,
             settings=settings,
@@ -162,12 +168,7 @@ class Onboarding:
 
     def _look_at(self, text: str) -> Remote | None:
         """None for a repository that is yet to be made on GitHub."""
-        settings = self._vault.settings
-        if names_repository(text):
-            remote = look_on_github(text, settings)
-        else:
-            remote = look_at(checked_url(text, settings), settings)
-        check_destination(self._vault, remote.url if remote else "")
+        remote = find_destination(self._vault, *_as_url_or_name(text))
         if remote and remote.problem:
             raise remote.problem
         return remote
@@ -209,7 +210,7 @@ class Onboarding:
         what = self._contents if self._answers["scope"] == "all" and any(self._contents) else _("Your topics")
         if self._remote is None:
             return _("{what} will go to {name}, a new private repository on GitHub.").format(what=what, name=remote)
-        said = _("{what} will go to {url}.").format(what=what, url=self._remote.url)
+        said = _("{what} will go to {url}.").format(what=what, url=without_credentials(self._remote.url))
         return f"{said} {_('The notes that are there will come here.')}" if self._remote.has_history else said
 
     def _ask_to_confirm(self) -> Question:

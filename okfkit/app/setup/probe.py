@@ -47,7 +47,7 @@ def checked_url(text: str, settings: Settings) -> str:
     address = parse_address(url)
     is_path = address is None and not re.match(r"(?!file:)\w+:(//|:)", url)
     known = is_path or (address is not None and address.scheme in _SCHEMES)
-    if not known or not 0 < len(url) <= _LONGEST_ADDRESS or url[0] == "-" or not url.isprintable():
+    if not known or not 0 < len(url) <= _LONGEST_ADDRESS or re.search(r"^-|[\x00-\x1f\x7f]", url):
         raise OkfError(
             _("{url} is not the address of a git repository.").format(url=shown or '""'),
             _("Give one like git@HOST:OWNER/NAME.git or https://HOST/OWNER/NAME.git, or a path."),

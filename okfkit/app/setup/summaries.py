@@ -15,6 +15,7 @@ _READ_CHARS = 8000
 _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 # Obsidian's own marks, which a reader does not see: comments, embeds, callout and task marks, footnotes, block ids.
 _UNSEEN = re.compile(r"(?s:%%.*?(?:%%|\Z)|\$\$.*?\$\$)|!\[\[.*?\]\]|\[![\w-]+\].*|\[[ xX]\] |\^\[.*?\]|\[\^.*?\]|==")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")  # in pasted terminal output
 _SENTENCE_END = re.compile(r"[。！？][”」』）]?|(?<!e\.g)(?<!i\.e)(?<!vs)(?<![ .][A-Z])[.!?][\"”’)]?(?= |$)")
 _NOT_ABOUT_THE_SUBJECT = ("type", "title", "tags", "aliases", "cssclasses", "created", "updated", "status", "pinned")
 
@@ -26,7 +27,8 @@ def _label(link: re.Match[str]) -> str:
 
 def _paragraphs(markdown: str) -> Iterator[str]:
     """The text of each paragraph, as a reader sees it."""
-    tokens = _PARSER.parse(re.sub(r"\[\[(.+?)\]\]", _label, _UNSEEN.sub("", markdown[:_READ_CHARS])))
+    seen = _UNSEEN.sub("", _COLOUR.sub("", markdown[:_READ_CHARS]))
+    tokens = _PARSER.parse(re.sub(r"\[\[(.+?)\]\]", _label, seen))
     for opening, inline in itertools.pairwise(tokens):
         if opening.type == "paragraph_open":
             shown = (part for part in inline.children or () if part.type in ("text", "code_inline", "softbreak"))
