@@ -129,10 +129,8 @@ def test_two_projects_are_kept_apart(running):
 def test_a_subagent_is_skipped_unless_included(running, included):
     dsh, task = running.dsh, f"Subtask {included}: {ASK}"
     write(running.home, "okfkit/config/config.toml", f"agents.include_subagents = {str(included).lower()}\n")
-    # Spelled in escapes, so that the parent is not shown the topic either.
-    prompt = "CALL subagent " + json.dumps({"description": "look", "prompt": task}).replace("i", "\\u0069")
-    dsh.say(prompt, f"parent {included}")
-    given = wait_for(lambda: [r for r in dsh.model.requests if task in text_of(r["messages"][0])])
+    dsh.say(call("subagent", description="look", prompt=task), f"parent {included}")
+    given = wait_for(lambda: [sent for sent in dsh.model.requests if text_of(sent["messages"][0]).startswith(task)])
     assert (BLOCK in text_of(*given[0]["messages"])) == included
 
 

@@ -15,7 +15,8 @@ from tests.support.models import ModelServer, configured, with_model
 from tests.support.vaults import git, okfkit, topic_text, write
 from tests.support.waiting import wait_for
 
-ROUTE = {"model.provider": "deepseek-official", "model.name": "deepseek-v4-flash", "consolidate.cadence": "off"}
+NO_UPKEEP = {"consolidate.cadence": "off", "consolidate.deprecated_days": 0}  # one lane runs at a time
+ROUTE = {"model.provider": "deepseek-official", "model.name": "deepseek-v4-flash"} | NO_UPKEEP
 ASK = "which job queue do we use?"
 
 
@@ -64,7 +65,8 @@ def test_a_decision_becomes_a_topic_that_is_recalled_and_later_corrected(vault, 
 
         configured(vault, {"distill.every_turns": 1})
         dsh.say("That is outdated. Decision: the job queue is NATS.", "third")
-        wait_for(lambda: "Corrected." in git(vault.root, "log"))
+        # If the last run was still going, the next turn starts another.
+        wait_for(lambda: "Corrected." in git(vault.root, "log") or not dsh.say("thanks", "third"))
         recalled = dsh.say(ASK, "fourth")
     assert "NATS" in recalled and "RabbitMQ" not in recalled
     (topic,) = okfkit("list", "--json", vault=vault).json["topics"]
@@ -88,7 +90,7 @@ def test_a_slow_lane_pick_comes_with_the_next_turn(vault, model, tmp_path):
 def test_a_one_shot_run_is_distilled_by_an_endpoint_after_dsh_has_gone(vault, model, tmp_path):
     released = threading.Event()
     with ModelServer(lambda request: released.wait(60) and {"ops": []}) as server:
-        vault = with_model(vault, server, {"model.keys": [f"{server.host}=LAB_API_KEY"]})
+        vault = with_model(vault, server, NO_UPKEEP | {"model.keys": [f"{server.host}=LAB_API_KEY"]})
         environment = os.environ | dsh_environment(model) | {"LAB_API_KEY": "lab"}
         command = dsh_command("headless", "Decision: the job queue is NATS.")
         subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=True)

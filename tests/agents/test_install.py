@@ -1,6 +1,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -17,6 +18,7 @@ PATCHES = {
     "template": "# Your patch layer\n[]\n",
     "expressions": "# mine\n- id: llm   # why\n  config:\n    key: !!js process.env.KEY ?? ''\n\n# the end\n",
     "crlf and bom": "\ufeff- id: a\r\n  disabled: true\r\n",
+    "cr": "- id: a\r  disabled: true\r",
     "no final newline": "- id: 价格\n  disabled: true",
     "flow": "[{id: a, disabled: true},\n {id: b, disabled: true},\n]\n",
     "indented": "---\n  - id: a\n    disabled: true\n...\n",
@@ -116,6 +118,13 @@ def test_predecessors_are_switched_off_where_they_are_on_and_come_back(home):
     assert dsh.enabled_predecessors() == []
     dsh.uninstall_dsh()
     assert (web.read_text(), tui.read_text(), shared.read_text()) == (PATCHES["template"], off, old)
+
+
+def test_a_predecessor_is_known_by_its_path_or_by_a_bundle_that_is_installed_elsewhere(home):
+    add_profile(home, "web", "@tr1v3r/dsh-ltm")
+    shutil.rmtree(home / ".dsh/profiles/web/node_modules")
+    write(home, ".dsh/cordis.patch.yml", "- insert: [{id: t, name: /src/dsh-topics-memory/lib/index.js}]\n")
+    assert [found[:2] for found in dsh.enabled_predecessors("web")] == [("dsh-ltm", "ltm"), ("dsh-topics-memory", "t")]
 
 
 def test_the_version_of_dsh_is_checked(monkeypatch):

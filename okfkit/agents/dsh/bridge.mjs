@@ -3,7 +3,6 @@
 // A plugin outside a package can import only Node's own modules.
 import { spawn } from 'node:child_process'
 import { randomUUID } from 'node:crypto'
-import { homedir } from 'node:os'
 import { createInterface } from 'node:readline'
 
 export const name = 'okfkit'
@@ -27,7 +26,7 @@ class Child {
 
   #start() {
     const env = Object.fromEntries(Object.entries(process.env).filter(([key]) => !SECRET.test(key)))
-    const options = { env, cwd: homedir(), stdio: ['pipe', 'pipe', 'ignore'], windowsHide: true }
+    const options = { env, stdio: ['pipe', 'pipe', 'ignore'], windowsHide: true }
     const child = spawn(this.command[0], this.command.slice(1), options)
     const running = { child, waiting: new Map(), missed: 0 }
     running.ended = new Promise(resolve => child.on('error', resolve).on('exit', resolve)).then(() => {
@@ -86,7 +85,7 @@ class Child {
   }
 }
 
-const textOf = message => message.content.filter(block => block.type === 'text').map(block => block.text).join('\n')
+const textsOf = message => message.content.filter(block => block.type === 'text').map(block => block.text)
 // dsh 0.2 refuses the source kind `plugin`.
 const messageOf = text => ({ id: randomUUID(), role: 'user', content: [{ type: 'text', text }], source: { kind: name } })
 
@@ -151,10 +150,10 @@ export async function apply(ctx, config) {
   ctx.on('agent/pre-step', async ({ agent, messages }, next) => {
     const step = await next()
     const text = await quietly(() => {
-      const prompt = messages.filter(message => message.source?.kind === 'user').map(textOf).join('\n')
-      const ask = () => child.ask('prompt', { ...about(agent.session), prompt }, WAIT.prompt)
+      const texts = messages.filter(message => message.source?.kind === 'user').flatMap(textsOf)
+      const ask = () => child.ask('prompt', { ...about(agent.session), texts }, WAIT.prompt)
       // The child's death may not have been noticed yet.
-      return step.kind === 'enter' && prompt && ask().catch(error => error.code === 'ENDED' && ask())
+      return step.kind === 'enter' && texts.length && ask().catch(error => error.code === 'ENDED' && ask())
     })()
     return text ? { ...step, messages: [...step.messages, messageOf(text)] } : step
   })
@@ -164,7 +163,7 @@ export async function apply(ctx, config) {
   ctx.on('agent/created', ({ agent }) => void tell('start', agent.session))
   ctx.on('session/disposed', session => void tell('end', session))
   ctx.on('session/event', quietly((session, { type, data }) => {
-    if (type === 'assistant/message') answers.set(session, textOf(data.message) || answers.get(session))
+    if (type === 'assistant/message') answers.set(session, textsOf(data.message).join('\n') || answers.get(session))
     if (type === 'compaction/summary') tell('compacted', session)
     if (type === 'turn/end') {
       tell('turn', session, { answer: answers.get(session) ?? '' })

@@ -92,8 +92,10 @@ class Plugin:
             self._channel.send(id=number, result=text)
             return in_time
 
+        # dsh follows a subagent's task with instructions of its own, which would drown it.
+        prompt = params["texts"][0] if params["subagent"] else "\n".join(params["texts"])
         try:
-            session.answer_prompt(self._current_recaller(), _session(params), params["prompt"], deliver)
+            session.answer_prompt(self._current_recaller(), _session(params), prompt, deliver)
         except Exception:
             if not answered:
                 deliver("")

@@ -18,7 +18,13 @@ from okfkit.base.errors import OkfError
 ID = "okfkit"
 BRIDGE = Path(__file__).parents[2] / "agents" / "dsh" / "bridge.mjs"
 OLDEST, NEWEST = (0, 1, 5), (0, 2)  # the plugin interface is known from the first to any release of the second
-PREDECESSORS = ("dsh-topics-memory", "dsh-llmwiki-memory", "dsh-ltm", "dsh-memory")
+# Each package, with the id that it gives its row.
+PREDECESSORS = {
+    "dsh-topics-memory": "dsh-topics-memory",
+    "dsh-llmwiki-memory": "dsh-llmwiki-memory",
+    "dsh-ltm": "ltm",
+    "dsh-memory": "memory",
+}
 
 _PATCH = "cordis.patch.yml"
 _NEW_FILE = "# Patches for dsh. `okfkit install dsh` made this file.\n[]\n"
@@ -114,7 +120,12 @@ def _manifest(folder: Path, *keys: str) -> object:
     return value
 
 
-def _layers(profile: str) -> Iterator[tuple[Patch, str]]:
+def _predecessor_in(*names: object) -> str:
+    """A plugin is named by its package or by the path of its file."""
+    return next((part for name in names for part in re.split(r"[/\\]", str(name)) if part in PREDECESSORS), "")
+
+
+def _layers(profile: str) -> Iterator[tuple[list[Entry], str]]:
     """What makes up a profile, in dsh's order, each with the file of the user's that can override it."""
     if profile:
         folder = dsh_home() / "profiles" / profile
@@ -122,9 +133,11 @@ def _layers(profile: str) -> Iterator[tuple[Patch, str]]:
         for bundle in bundles if isinstance(bundles, list) else ():
             package = folder / "node_modules" / str(bundle)
             if isinstance(patch := _manifest(package, "dsh", "bundle", "patch"), str):
-                yield _open(str(package / patch)), _patch_file(profile)
-        yield _open(_patch_file(profile)), _patch_file(profile)
-    yield _open(_patch_file("")), _patch_file("")
+                yield _open(str(package / patch)).entries, _patch_file(profile)
+            elif name := _predecessor_in(bundle):  # installed somewhere else, such as beside dsh
+                yield [{"insert": [{"id": PREDECESSORS[name], "name": name}]}], _patch_file(profile)
+        yield _open(_patch_file(profile)).entries, _patch_file(profile)
+    yield _open(_patch_file("")).entries, _patch_file("")
 
 
 def enabled_predecessors(profile: str = "") -> list[Predecessor]:
@@ -133,11 +146,11 @@ def enabled_predecessors(profile: str = "") -> list[Predecessor]:
     for name in [profile] if profile else ["", *_profiles()]:
         rows: dict[str, Predecessor] = {}
         disabled: dict[str, bool] = {}
-        for patch, file in _layers(name):
-            for entry in patch.entries:
+        for entries, file in _layers(name):
+            for entry in entries:
                 for row in _inserted(entry) or [entry]:
-                    row_id, package = str(row.get("id")), str(row.get("name")).rpartition("/")[2]
-                    if row is not entry and package in PREDECESSORS:
+                    row_id = str(row.get("id"))
+                    if row is not entry and row_id != ID and (package := _predecessor_in(row_id, row.get("name"))):
                         rows[row_id] = Predecessor(package, row_id, file)
                     if "disabled" in row:
                         disabled[row_id] = row["disabled"] == "true"

@@ -4,6 +4,7 @@ They may hold `!!js` expressions, so they are only composed into nodes, which kn
 """
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,7 @@ from okfkit.base.errors import OkfError
 Entry = dict[str, Any]  # every scalar is a string, as written
 
 _MAX_VALUES = 100_000
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
 class Patch:
@@ -60,7 +62,7 @@ class Patch:
     def put(self, entry: Entry, replaces: Callable[[Entry], bool]) -> None:
         """Write `entry` over the first one that it `replaces`, else at the end. JSON suits either style of list."""
         written, root = json.dumps(entry, ensure_ascii=False), self._root
-        newline = "\r\n" if "\r\n" in self.text else "\n"
+        newline = found[0] if (found := _LINE_END.search(self.text)) else "\n"
         if old := [index for index, other in enumerate(self.entries) if replaces(other)]:
             for index in reversed(old[1:]):
                 self._remove(index)
@@ -73,7 +75,7 @@ class Patch:
         else:
             end = root.end_mark.index if root else len(self.text)
             line = f"{' ' * root.start_mark.column if root else ''}- {written}"
-            self._splice(end, end, line + newline if self.text[:end][-1:] in ("", "\n") else newline + line)
+            self._splice(end, end, line + newline if self.text[:end][-1:] in ("", "\n", "\r") else newline + line)
 
     def remove(self, unwanted: Callable[[Entry], bool]) -> None:
         """The reverse of `put`."""
@@ -87,8 +89,8 @@ class Patch:
         elif self._root.flow_style:
             self._splice(*((self._span(index - 1)[1], end) if index else (start, self._span(1)[0])), "")
         else:
-            start = text.rfind("\n", 0, text.rindex("-", 0, start)) + 1
-            if line_end := text.find("\n", end - 1) + 1:
-                self._splice(start, line_end, "")
+            start = len(text[: text.rindex("-", 0, start)].rstrip(" "))
+            if line_end := _LINE_END.search(text, end - 1):
+                self._splice(start, line_end.end(), "")
             else:
                 self._splice(len(text[:start].removesuffix("\n").removesuffix("\r")), len(text), "")
