@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from okfkit.cli.context import complete_note, current_vault, fresh_cache
-from okfkit.cli.output import json_option, print_diff, print_json, say
+from okfkit.cli.output import json_option, print_diff, print_json, printable, say
 
 if TYPE_CHECKING:
     from okfkit.vault.root import Vault
@@ -59,6 +59,7 @@ def sync(only_pull: bool, diverged: Literal["join", "follow"] | None, undelete: 
     """
     from okfkit.base.language import ngettext
     from okfkit_sync.cycle import describe_cycle, run_cycle
+    from okfkit_sync.status import has_synced
 
     vault, lines = _own_vault(), []
     if undelete:
@@ -66,6 +67,11 @@ def sync(only_pull: bool, diverged: Literal["join", "follow"] | None, undelete: 
 
         count = len(releasing.undelete(vault))
         lines.append(ngettext("Put back {count} file.", "Put back {count} files.", count).format(count=count))
+    if not only_pull and not has_synced(vault):
+        from okfkit.app.setup.remote import first_push_notice
+
+        if notice := first_push_notice(vault):
+            click.echo(printable(notice), err=as_json)
     cycle = run_cycle(vault, push=not only_pull, diverged=diverged or None)
     cycle = cycle._replace(status=_refresh_meta(vault, cycle.status))
     if as_json:

@@ -35,7 +35,6 @@ class Committed(NamedTuple):
 
 class Snapshot(NamedTuple):
     committed: Committed
-    head: str | None
     branch: str
     waiting: list[str]  # git paths that should sync and are still uncommitted
 
@@ -92,7 +91,7 @@ def snapshot(
     record_waiting(repo.vault, list(held.values()), notices, only)
     made = head if head != listing.head else None
     committed = Committed(made, sorted(map(repo.vault_path, ready)), list(held.values()))
-    return Snapshot(committed, head, listing.branch, sorted(left))
+    return Snapshot(committed, listing.branch, sorted(left))
 
 
 def _commit(vault: Vault, take: Callable[[Index], Snapshot]) -> Committed:

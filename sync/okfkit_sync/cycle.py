@@ -17,7 +17,7 @@ from okfkit_sync.locks import remote_lock
 from okfkit_sync.notices import record_failure
 from okfkit_sync.outcomes import Problem, problem_of
 from okfkit_sync.pending import list_pending, sort_pending
-from okfkit_sync.repository import Repository, Upstream, find_repository
+from okfkit_sync.repository import Upstream, find_repository
 from okfkit_sync.scope import Scope
 from okfkit_sync.status import (
     SyncStatus,
@@ -47,17 +47,16 @@ class _Local:
     def __init__(self, commit: bool, unsettled: Container[str]) -> None:
         self._commit, self._unsettled = commit, unsettled
         self.branch: str | None = None
-        self.head: str | None = None
         self.committed: set[str] = set()
         self.waiting: Collection[str] = ()
 
     def visit(self, index: Index) -> None:
         if self._commit:
-            committed, self.head, self.branch, self.waiting = snapshot(index, unsettled=self._unsettled)
+            committed, self.branch, self.waiting = snapshot(index, unsettled=self._unsettled)
             self.committed.update(committed.paths)
         else:
             listing = list_pending(index.repo, env=index.env)
-            self.head, self.branch = listing.head, listing.branch
+            self.branch = listing.branch
             self.waiting = sort_pending(index.repo, Scope(index.repo), listing).live
 
 
@@ -99,13 +98,6 @@ def _exchange(exchange: Exchange, push: bool) -> None:
             _note_contact(vault, exchange.upstream, problem)
 
 
-def _tidy(repo: Repository, head: str | None) -> None:
-    """Porcelain commands have git pack its objects when there are many. We ask after one commit in 256."""
-    if head and head.startswith("00") and not repo.prefix:
-        with contextlib.suppress(OkfError):
-            repo.attempt("gc", "--auto", "--quiet")
-
-
 def run_cycle(
     vault: Vault,
     *,
@@ -140,8 +132,6 @@ def run_cycle(
         with contextlib.suppress(OkfError):
             upstream = repo.upstream()
     remember_status(vault, status := status_of(repo, upstream, local.waiting, problem))
-    if local.committed or (exchange and exchange.pulled):
-        _tidy(repo, local.head)
     if exchange is None:
         return Cycle(status, sorted(local.committed), pulled, 0, False)
     status = status._replace(notices=exchange.notices + status.notices)
@@ -152,15 +142,11 @@ def run_cycle(
 
 def describe_cycle(cycle: Cycle) -> list[str]:
     """What was done, then where that leaves the vault."""
-    counts = (
-        (
-            ngettext(
-                "Saved {count} file to history.", "Saved {count} files to history.", count := len(cycle.committed)
-            ),
-            count,
-        ),
-        (ngettext("Received {count} file.", "Received {count} files.", count := len(cycle.pulled)), count),
-        (ngettext("Sent {count} change.", "Sent {count} changes.", cycle.pushed), cycle.pushed),
+    saved, received, sent = len(cycle.committed), len(cycle.pulled), cycle.pushed
+    sentences = (
+        (saved, ngettext("Saved {count} file to history.", "Saved {count} files to history.", saved)),
+        (received, ngettext("Received {count} file.", "Received {count} files.", received)),
+        (sent, ngettext("Sent {count} change.", "Sent {count} changes.", sent)),
     )
-    done = " ".join(sentence.format(count=count) for sentence, count in counts if count)
+    done = " ".join(sentence.format(count=count) for count, sentence in sentences if count)
     return [done] * bool(done) + describe(cycle.status)

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping
 
 from okfkit.base.files import read_if_present
 from okfkit.base.language import _
+from okfkit_sync.disk import move_to_free_name
 from okfkit_sync.outcomes import Stopped
 from okfkit_sync.records import read_record, remove, write_record
-from okfkit_sync.renaming import move_to_free_name
 from okfkit_sync.repository import Repository, encode
 from okfkit_sync.trees import Entry
 
@@ -116,6 +116,8 @@ def release_refs(repo: Repository, purpose: str) -> None:
 def move_branch(repo: Repository, branch: str, old: str | None, new: str, why: str) -> None:
     with changing_refs(repo, "branch", ["HEAD", ref := f"refs/heads/{branch}"]):
         repo.run("update-ref", "-m", f"okfkit: {why}", ref, new, old or "")
+    if new.startswith("00"):  # `git commit` asks each time whether objects need packing; one time in 256 is enough
+        repo.attempt("gc", "--auto", "--quiet")
 
 
 class Index:

@@ -118,12 +118,17 @@ def deletion_alarms(repo: Repository, lost: Collection[str], commit: str | None)
         return
     files = [path for path in list_tree(repo, commit) if path.startswith(repo.prefix)]
     files = [path for path in files if not is_dot_path(path.removeprefix(repo.prefix))]
-    for group in ([path for path in files if path.endswith(".md")], files):
+    groups = (
+        (
+            [path for path in files if path.endswith(".md")],
+            _("{count} of {total} notes were deleted or emptied at once."),
+        ),
+        (files, _("{count} of {total} files were deleted or emptied at once.")),
+    )
+    for group, sentence in groups:
         count = sum(path in lost for path in group)
         if any(count >= least and count >= share * len(group) for least, share in _LARGE_DELETIONS):
-            message = _("{count} of {total} files were deleted or emptied at once.").format(
-                count=count, total=len(group)
-            )
+            message = sentence.format(count=count, total=len(group))
             hint = _("If you meant that, run `okfkit allow`. If not, `okfkit sync --undelete` puts them back.")
             yield from (Alarm(Held(repo.vault_path(path), "mass-deletion", message, hint), "") for path in sorted(lost))
             return

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from okfkit.base.files import TEMPORARY_SUFFIX, read_if_present
 from okfkit.base.settings.layers import SHARED_FILE
 from okfkit_sync import live
+from okfkit_sync.disk import CAN_FLUSH_DISK, flush_disk
 from okfkit_sync.gitlocks import Index, check_no_operation, holding_index, move_branch, release_refs
 from okfkit_sync.live import CannotPlace, Owed
 from okfkit_sync.locks import writer_lock
@@ -23,6 +24,7 @@ from okfkit_sync.swap import finish_swap
 from okfkit_sync.trees import Change, Changes, changes_between, edits_of, is_checkout_of, live_form
 
 _JOURNAL, _PROGRESS = "journal.json", "journal.done"
+_MANY_NEW = 200  # files, past which one flush of the disk is quicker than one for each
 
 
 def _unpack(index: Index, changes: Changes) -> Callable[[str], bytes | None]:
@@ -47,7 +49,7 @@ def _update_files(index: Index, changes: Changes, note_done: Callable[[str], obj
     repo, owed = index.repo, {}
 
     @contextlib.contextmanager
-    def updating(path: str) -> Iterator[None]:
+    def updating(path: str, durable: bool = True) -> Iterator[None]:
         """One file that cannot be updated does not stop the others."""
         try:
             yield
@@ -58,7 +60,8 @@ def _update_files(index: Index, changes: Changes, note_done: Callable[[str], obj
         except GitError as error:
             owed[path] = Owed(changes[path], error.message, True)
         else:
-            note_done(path)
+            if durable:
+                note_done(path)
 
     files = [path for path, (_, new) in changes.items() if new and new.is_file]
     content_of = _unpack(index, changes)
@@ -74,10 +77,13 @@ def _update_files(index: Index, changes: Changes, note_done: Callable[[str], obj
         with updating(path):
             if not live.remove_file(repo, scope, path, changes[path].old):
                 edited.append(path)
+    in_bulk = CAN_FLUSH_DISK and sum(changes[path].old is None for path in files) > _MANY_NEW
     for path in files:
         if path != SHARED_FILE:
-            with updating(path):
-                live.write_file(repo, scope, path, changes[path], content_of(path))
+            with updating(path, durable := not (in_bulk and changes[path].old is None)):
+                live.write_file(repo, scope, path, changes[path], content_of(path), durable)
+    if in_bulk:
+        flush_disk(repo.top)
     moves = find_moves(repo, changes) if edited else {}
     for path in edited:
         if (target := moves.get(path)) and target not in owed and not scope.stays_here(repo.vault_path(target)):

@@ -171,11 +171,11 @@ def _make_room(repo: Repository, scope: Scope, path: str) -> None:
             os.rmdir(folder)
 
 
-def _replace(repo: Repository, scope: Scope, path: str, old: Entry | None, content: bytes) -> bool:
+def _replace(repo: Repository, scope: Scope, path: str, old: Entry | None, content: bytes, durable: bool) -> bool:
     """One try, which a save at the same moment spoils."""
     live = read_if_present(file := repo.file(path))
     if live in (None, content) or _is_as_committed(repo, path, live, old):
-        return swap_on_disk(repo.vault, file, live, content)
+        return swap_on_disk(repo.vault, file, live, content, durable)
     if _is_private(repo, scope, path, old):
         raise CannotPlace(_PRIVATE)
     if (merged := _merged(repo, path, old, live, content)) is not None:
@@ -196,7 +196,9 @@ def _check_settings(content: bytes) -> None:
         raise CannotPlace(_BAD_SETTINGS) from None
 
 
-def write_file(repo: Repository, scope: Scope, path: str, change: Change, content: bytes | None) -> None:
+def write_file(
+    repo: Repository, scope: Scope, path: str, change: Change, content: bytes | None, durable: bool = True
+) -> None:
     """Give `path` its new `content`, which is None if its name is not possible here."""
     if scope.is_per_device(repo.vault_path(path)):
         return
@@ -209,7 +211,7 @@ def write_file(repo: Repository, scope: Scope, path: str, change: Change, conten
     if os.path.isdir(file := repo.file(path)):
         _save_as_copy(repo, path, content)
         return
-    if not any(_replace(repo, scope, path, change.old, content) for _try in range(_TRIES)):
+    if not any(_replace(repo, scope, path, change.old, content, durable) for _try in range(_TRIES)):
         raise CannotPlace(_BUSY)
     if (wanted := change.new and change.new.mode == EXECUTABLE) or (change.old and change.old.mode == EXECUTABLE):
         mode = os.stat(file).st_mode

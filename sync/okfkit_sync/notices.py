@@ -29,7 +29,7 @@ def notices_about(repo: Repository, scope: Scope, listing: Listing, pending: Sor
     notices = []
     if lifted:
         notice = _(
-            "Another device lifted the exclusion of {paths}. They stay on this machine until you run"
+            "{paths} stayed here by a rule that has since been dropped. Those files stay on this machine until you run"
             " `okfkit allow` with their path."
         )
         notices.append(notice.format(paths=some_of(lifted)))

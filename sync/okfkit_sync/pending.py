@@ -11,7 +11,7 @@ from okfkit.base.language import _
 from okfkit_sync import guards
 from okfkit_sync.gitlocks import check_no_operation, detached
 from okfkit_sync.guards import Alarm
-from okfkit_sync.live import is_evicted, is_ignored, read_owed
+from okfkit_sync.live import is_evicted, is_ignored, is_possible, read_owed
 from okfkit_sync.moves import find_moves
 from okfkit_sync.outcomes import Held, Stopped
 from okfkit_sync.repository import Repository, decode, encode
@@ -77,7 +77,7 @@ def list_pending(
 def sort_pending(repo: Repository, scope: Scope, listing: Listing) -> Sorted:
     found, owed = Sorted({}, [], []), read_owed(repo)
     for path, old in listing.committed.items():
-        if path in owed:
+        if path in owed or not is_possible(path.rstrip("/")):
             continue
         if scope.stays_here(repo.vault_path(path)):
             if path in listing.untracked_by_hand:

@@ -22,6 +22,7 @@ _QUIET = {
     "GIT_ASKPASS": "",
     "SSH_ASKPASS_REQUIRE": "never",
     "GCM_INTERACTIVE": "never",
+    "GIT_LFS_FORCE_PROGRESS": "1",
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_LITERAL_PATHSPECS": "1",
 }
@@ -86,13 +87,15 @@ def _wait(process: "subprocess.Popen[bytes]", input: bytes | None, patience: flo
         patience *= 10
     heard, deadline = 0, time.monotonic() + patience
     while True:
+        ended = process.poll() is not None
         try:
             return process.communicate(timeout=min(1.0, patience))
         except subprocess.TimeoutExpired as waiting:
-            if process.poll() is not None and sys.platform != "win32":  # a shared ssh connection keeps the pipes open
-                return waiting.stdout or b"", waiting.stderr or b""
-            if len(waiting.stderr or b"") > heard:
-                heard, deadline = len(waiting.stderr or b""), time.monotonic() + patience
+            so_far = waiting.stdout or b"", waiting.stderr or b""
+            if sum(map(len, so_far)) > heard:
+                heard, deadline = sum(map(len, so_far)), time.monotonic() + patience
+            elif ended and sys.platform != "win32":  # a shared ssh connection keeps the pipes open
+                return so_far
             elif time.monotonic() >= deadline:
                 raise
 

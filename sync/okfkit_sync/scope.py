@@ -11,7 +11,7 @@ from okfkit.base.files import TEMPORARY_SUFFIX, read_if_present
 from okfkit.base.settings.layers import SHARED_FILE, load_settings, read_layers
 from okfkit.vault.conflicts import original_of
 from okfkit.vault.generated import meta_path
-from okfkit.vault.scan import GENERATED
+from okfkit.vault.scan import GENERATED, literal_pattern
 from okfkit.vault.topic import TOPIC
 from okfkit_sync.records import read_record, write_record
 from okfkit_sync.repository import Repository, decode
@@ -103,12 +103,18 @@ class Scope:
     def _save(self) -> None:
         write_record(self._file, {"seen": self._seen, "lifted": self._lifted, "topics_folder": self._topics_folder})
 
+    def _edited_here(self, source: str) -> bool:
+        """A file that is missing or empty may be an accident, or in the middle of being saved."""
+        file = self.repo.file(path := self.repo.prefix + source)
+        return bool(
+            os.path.isfile(file) and os.path.getsize(file) and self.repo.run("status", "--porcelain", "--", path)
+        )
+
     def remember(self, *, pulled: bool = False) -> None:
         """Note the shared exclusions. A change to them counts at once only if it is an uncommitted edit made here."""
         if (self._seen, self._chosen_folder) != (self._shared, self._topics_folder):
             for source, before in self._seen.items():
-                status = ("status", "--porcelain", "--", self.repo.prefix + source)
-                if before and before != self._shared[source] and (pulled or not self.repo.run(*status)):
+                if before and before != self._shared[source] and (pulled or not self._edited_here(source)):
                     self._lifted.append(Lifted(source, before, []))
             self._seen = self._shared
             self._save()
@@ -116,9 +122,7 @@ class Scope:
     def remember_ignored(self) -> None:
         """Note what git ignores now, ahead of a pull that changes an ignore file in a subfolder."""
         listing = decode(self.repo.run("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"))
-        ignored = [
-            "/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", self.repo.vault_path(path)) for path in listing.split("\0")[:-1]
-        ]
+        ignored = ["/" + literal_pattern(self.repo.vault_path(path)) for path in listing.split("\0")[:-1]]
         self._lifted.append(Lifted("", ignored, []))
         self._save()
 

@@ -57,6 +57,11 @@ def read_contact(vault: Vault, upstream: Upstream | None) -> Contact:
     return Contact(**record)._replace(problem=record["problem"] and Problem(*record["problem"]))
 
 
+def has_synced(vault: Vault) -> bool:
+    """With any remote. It runs no git."""
+    return bool(read_record(vault.state_file("contact.json")).get("synced_at"))
+
+
 def write_contact(vault: Vault, contact: Contact) -> None:
     write_record(vault.state_file("contact.json"), contact._asdict(), durable=False)
 
@@ -137,7 +142,8 @@ def status_of(
 
 def without_history(vault: Vault) -> SyncStatus:
     alone = _("okfkit keeps no history of this folder and does not sync it.")
-    return _concluded(SyncStatus("local-only", 0, 0, open_conflicts(vault), [], ""), None, alone)
+    status = _concluded(SyncStatus("local-only", 0, 0, open_conflicts(vault), [], ""), None, alone)
+    return status._replace(hint=status.hint or (_("`okfkit init` starts one.") if vault.settings.sync.enabled else ""))
 
 
 def read_status(vault: Vault) -> SyncStatus:

@@ -14,9 +14,9 @@ from okfkit.base.files import read_if_present, write_beside
 from okfkit.vault.conflicts import copy_path
 from okfkit.vault.note import revision_of
 from okfkit.vault.root import Vault
+from okfkit_sync.disk import exchange, move_to_free_name
 from okfkit_sync.locks import writers_file
 from okfkit_sync.records import read_record, remove, write_record
-from okfkit_sync.renaming import exchange, move_to_free_name
 
 _RECORD = "swap.json"
 
@@ -90,14 +90,14 @@ def remove_empty_folders(vault: Vault, folder: str) -> None:
             folder = os.path.dirname(folder)
 
 
-def swap_on_disk(vault: Vault, file: str, expected: bytes | None, content: bytes | None) -> bool:
-    """As `swap_file`, for a file whose place has been checked."""
+def swap_on_disk(vault: Vault, file: str, expected: bytes | None, content: bytes | None, durable: bool = True) -> bool:
+    """As `swap_file`, for a file whose place has been checked. Only a new file can be less than `durable`."""
     finish_swap(vault)
     if read_if_present(file) != expected:
         return False
     if content == expected:
         return True
-    fresh = write_beside(file, content or b"")
+    fresh = write_beside(file, content or b"", durable=durable or expected is not None)
     if expected is None:
         try:
             return move_to_free_name(fresh, file)

@@ -102,6 +102,13 @@ def test_allow_takes_a_path_as_the_shell_gives_it(devices):
     assert devices.pushed() == {"notes/keys.md"}
 
 
+def test_the_first_push_says_what_goes_where(devices, vault):
+    (device := Device(vault.root)).write("a.md", "A.")
+    device.git("remote", "add", "origin", devices.remote)
+    first = okfkit("sync", vault=vault).stdout.splitlines()[0]
+    assert "1 note" in first and str(devices.remote) in first
+
+
 def test_a_folder_that_was_never_set_up_is_not_committed(vault):
     os.unlink(vault.file(".okfkit/config.toml"))
     assert "okfkit init" in okfkit("sync", vault=vault, status=2).stderr

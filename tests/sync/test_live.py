@@ -127,6 +127,9 @@ def test_a_hostile_tree_writes_nothing_outside_the_vault_and_deletes_nothing(dev
     assert laptop.files() == {"a.md": "A.", "script.sh": "echo", "what?: a name.md": "Odd."}
     assert os.access(laptop.root / "script.sh", os.X_OK) and not (laptop.root / "link").is_symlink()
     assert laptop.read(".git/config") == settings
+    laptop.delete(".git/okfkit/owed.json")
+    laptop.sync()
+    assert "repositoryformatversion" not in devices.history()
     assert list(outside.iterdir()) == list(devices.folder.glob("*.md")) == []
 
 

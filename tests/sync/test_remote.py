@@ -158,12 +158,12 @@ def test_a_rewritten_remote_waits_for_a_choice(devices, choice, kept, name):
 
 
 def test_an_empty_repository_takes_the_remote_as_it_is(devices):
-    devices.first({"a.md": "A."})
+    devices.first(files := {f"{number}.md": f"Note {number}." for number in range(210)})
     (folder := devices.folder / "desk").mkdir()
     create_repository(open_vault(folder), str(devices.folder / "elsewhere/desk.git"))
     (desk := Device(folder)).git("remote", "add", "origin", devices.remote)
     desk.sync()
-    assert desk.files() == {"a.md": "A."} and (folder / ".git").is_file()
+    assert desk.files() == files and (folder / ".git").is_file()
 
 
 def test_check_remote_says_what_a_sync_would(tmp_path):

@@ -82,6 +82,14 @@ def test_a_pull_cannot_name_a_private_folder_the_topics_folder(devices):
     assert (laptop.vault.settings.notes.topics_folder, devices.pushed()) == ("Diary", set())
 
 
+def test_a_settings_file_that_is_empty_for_a_moment_lifts_nothing(devices):
+    laptop = devices.first({CONFIG: EXCLUDING, "Diary/a.md": "Dear diary."})
+    laptop.write(CONFIG, "")
+    laptop.sync()
+    laptop.write(CONFIG, EXCLUDING)
+    assert (laptop.sync().notices, devices.pushed()) == ([], set())
+
+
 def test_the_user_can_lift_an_exclusion(devices):
     laptop = devices.first({CONFIG: EXCLUDING, "Diary/a.md": "Dear diary."})
     unset_setting(laptop.vault.root, "sync.exclude", shared=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from okfkit_sync import renaming, swap
+from okfkit_sync import disk, swap
 from okfkit_sync.locks import WatcherRunning, watcher_holder, watcher_lock, writer_lock
 from okfkit_sync.swap import finish_swap, swap_file
 from tests.support.vaults import write
@@ -15,7 +15,7 @@ from tests.support.vaults import write
 @pytest.fixture(params=["exchange", "two renames"])
 def file(request, vault, monkeypatch):
     if request.param == "two renames":
-        monkeypatch.setattr(renaming, "_rename", lambda *args: False)
+        monkeypatch.setattr(disk, "_rename", lambda *args: False)
     return write(vault, "notes/a.md", b"old")
 
 

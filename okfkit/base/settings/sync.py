@@ -9,7 +9,11 @@ class Sync(Section):
     exclude: tuple[str, ...] = setting((), "Paths, in gitignore syntax, that stay on this machine.", layer="added")
     automatic: bool = setting(False, "Let agent sessions sync this vault without being asked.", layer="vault")
     public_remote: str = setting("", "The address of a public repository that may be pushed to.", layer="vault")
-    plugin_data: bool = setting(False, "Sync the data of Obsidian's plugins, which often holds keys.", layer="vault")
+    plugin_data: bool = setting(
+        False,
+        "Sync the data of Obsidian's plugins, which often holds keys. Take its line out of `.gitignore` too.",
+        layer="vault",
+    )
     timeout: float = setting(
         30.0, "Seconds of silence after which the remote counts as offline.", layer="user", bounds=(0.1, 3600)
     )

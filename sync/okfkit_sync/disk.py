@@ -1,4 +1,4 @@
-"""The two kinds of rename that never destroy a file, which Python does not offer."""
+"""File operations that Python does not offer: two renames that never destroy a file, and a flush of one disk."""
 
 import ctypes
 import errno
@@ -10,6 +10,7 @@ import time
 _EXCHANGE, _NO_REPLACE = (2, 4) if sys.platform == "darwin" else (2, 1)
 _AT_CWD = -100
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)
+CAN_FLUSH_DISK = sys.platform == "linux"
 
 
 def _rename(source: str, target: str, flag: int) -> bool:
@@ -55,3 +56,13 @@ def move_to_free_name(source: str, target: str) -> bool:
     except FileExistsError:
         return False
     return True
+
+
+def flush_disk(folder: str) -> None:
+    """Make all that was written to the disk of `folder` outlast a power cut. Only where `CAN_FLUSH_DISK`."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+            raise OSError(code := ctypes.get_errno(), os.strerror(code), folder)
+    finally:
+        os.close(descriptor)
