@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from typing import Concatenate, ParamSpec
 
@@ -24,7 +25,8 @@ from okfkit.vault.root import Vault
 from okfkit.vault.topic import read_topic
 from okfkit_sync.commits import commit_edits, commit_paths
 from okfkit_sync.locks import writer_lock
-from okfkit_sync.repository import Repository, find_repository
+from okfkit_sync.repository import Repository, find_repository, open_repository
+from okfkit_sync.scope import Scope
 from okfkit_sync.status import describe_held
 from okfkit_sync.swap import swap_file
 
@@ -96,12 +98,11 @@ def edited(cache: Cache, note: Note, edit: Callable[[str], str]) -> FileChange:
 def _swap_all(vault: Vault, files: Sequence[FileChange]) -> None:
     """All or none. Removals come last, so that a crash leaves a text twice rather than not at all."""
     written = {file.path.casefold() for file in files if file.after is not None}
+    # Where letter case does not tell names apart, a note's old spelling has to go before its new one comes.
+    early = {file.path for file in files if file.after is None and file.path.casefold() in written}
     done: list[FileChange] = []
     try:
-        # Where letter case does not tell names apart, the old spelling has to go first.
-        for file in sorted(
-            files, key=lambda file: (file.after is None) * (-1 if file.path.casefold() in written else 1)
-        ):
+        for file in sorted(files, key=lambda file: (file.path not in early, file.after is None)):
             if not swap_file(vault, *file):
                 expected = "" if file.before is None else revision_of(file.before)
                 raise _overtaken(file.path, expected, read_if_present(vault.file(file.path)))
@@ -145,11 +146,12 @@ def _keep_in_trash(vault: Vault, file: FileChange) -> tuple[str, ...]:
     return (_("No commit holds its former text, so that is kept as {path}.").format(path=path),)
 
 
-def _write(vault: Vault, caller: Caller, subject: str, outcome: Outcome) -> Outcome:
+def _write(vault: Vault, caller: Caller, subject: str, outcome: Outcome, *, precious: bool) -> Outcome:
+    """The topic's old text is `precious` if it must survive even where no history is kept."""
     paths = [file.path for file in outcome.files]
     why_not = _without_history(vault)
     by_hand = None if why_not else commit_edits(vault, only=paths)
-    at_risk = outcome.action in ("forgotten", "restored") or (by_hand and (by_hand.held or by_hand.problem))
+    at_risk = precious or (by_hand and (by_hand.held or by_hand.problem))
     main = next((file for file in outcome.files if file.path == f"{outcome.id}.md"), None)
     notices = _keep_in_trash(vault, main) if at_risk and main else ()
     _swap_all(vault, outcome.files)
@@ -164,7 +166,7 @@ def _write(vault: Vault, caller: Caller, subject: str, outcome: Outcome) -> Outc
     causes = describe_held(committed.held)
     if committed.problem:
         causes.append(f"{committed.problem.message} {committed.problem.hint}")
-    if not causes and committed.commit is None:
+    if committed.commit is None and any(map(Scope(open_repository(vault)).stays_here, paths)):
         return outcome._replace(uncommitted=_("It is in a place that stays on this machine."))
     return outcome._replace(commit=committed.commit or "", uncommitted=" ".join(causes), needs_user=bool(causes))
 
@@ -183,13 +185,14 @@ def _derive(cache: Cache, caller: Caller, outcome: Outcome, pinned: bool) -> Out
         with Index(cache) as index:
             index.update()
             if pinned:
-                outcome = outcome._replace(
-                    budget=pinned_budget(index, caller.scope or checkout_of(outcome.project, caller))
-                )
+                checkout = caller.scope or checkout_of(outcome.project, caller)
+                outcome = outcome._replace(budget=pinned_budget(index, checkout))
         if cache.vault.initialised:
             write_backlinks(cache)
-    except (OkfError, OSError) as error:
-        return outcome._replace(notices=(*outcome.notices, str(error)))
+    except (OkfError, OSError, sqlite3.Error) as error:
+        from okfkit.base.failures import explain
+
+        return outcome._replace(notices=(*outcome.notices, str(explain(error))))
     return outcome
 
 
@@ -216,5 +219,8 @@ def apply_change(
     if caller.dry_run:
         return outcome
     if changed:
-        outcome = _write(cache.vault, caller, subject, outcome)
+        overrules = bool(caller.agent) and action in ("revised", "merged") and any(topic.human for topic in topics[:1])
+        outcome = _write(
+            cache.vault, caller, subject, outcome, precious=overrules or action in ("forgotten", "restored")
+        )
     return _derive(cache, caller, outcome, any(topic.pinned for topic in topics))

@@ -65,11 +65,12 @@ def _project(project: str, caller: Caller) -> str:
     return normalise_project(project) if "://" in project or "@" in project else project.strip()
 
 
-def _source(source: str | Mapping[str, Any]) -> str | Mapping[str, Any]:
-    resource = source if isinstance(source, str) else source.get("resource")
-    if not isinstance(resource, str) or not resource.strip():
+def _sources(sources: Sequence[str | Mapping[str, Any]]) -> list[str | Mapping[str, Any]]:
+    given = [source for source in ([sources] if isinstance(sources, str) else sources) if source]
+    resources = (source if isinstance(source, str) else source.get("resource") for source in given)
+    if not all(isinstance(resource, str) and resource.strip() for resource in resources):
         raise OkfError(_("A source needs a `resource`."), _("Give an address, a path or a few words."))
-    return source
+    return given
 
 
 def _items(items: Sequence[str]) -> list[str]:
@@ -85,7 +86,7 @@ def checked(fields: Fields, caller: Caller) -> Fields:
         except UnicodeEncodeError:
             raise OkfError(_("`{name}` is not UTF-8 text.").format(name=name), _("Convert it and try again.")) from None
     if fields.conclusion is not None and not fields.conclusion.strip():
-        raise OkfError(_("The conclusion is empty."), _("To retire a topic, deprecate or forget it."))
+        raise OkfError(_("The conclusion is empty."), _("Say what holds. To retire a topic, deprecate or forget it."))
     given |= {name: _items(given[name]) for name in LISTS if name in given}
     given |= {name: section_text(given[name]) for name in _SECTIONS if name in given}
     forms: dict[str, Any] = {
@@ -93,9 +94,7 @@ def checked(fields: Fields, caller: Caller) -> Fields:
         "status": _status,
         "stale_after": _instant,
         "project": lambda project: _project(project, caller),
-        "sources": lambda sources: [
-            _source(source) for source in ([sources] if isinstance(sources, str) else sources) if source
-        ],
+        "sources": _sources,
     }
     return Fields(**given | {name: form(given[name]) for name, form in forms.items() if given.get(name)})
 

@@ -1,16 +1,17 @@
 """When, by whom and why a topic changed, and bringing back what it was."""
 
 import os
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
 from okfkit.base.times import format_instant
-from okfkit.memory.callers import Caller, NotFound, can_see, find_topic, respect_people, unwrapped
+from okfkit.memory.callers import Caller, NotFound, can_see, find_topic, respect_people, unwrapped, visible_note
 from okfkit.memory.changes import apply_change, content_of, operation
 from okfkit.memory.names import file_name
 from okfkit.memory.outcomes import FileChange, Outcome
-from okfkit.memory.versions import Gone, Version, missing_notes, removed_notes, versions
+from okfkit.memory.versions import Gone, Version, missing_notes, notes_changed, removed_notes, versions
 from okfkit.vault.cache import Cache
 from okfkit.vault.conflicts import original_of
 from okfkit.vault.note import Note, path_of
@@ -45,18 +46,21 @@ class History(NamedTuple):
         return self._asdict() | {"entries": [entry._asdict() for entry in self.entries]}
 
 
-def _removed(cache: Cache, caller: Caller, key: str | None = None) -> list[Gone]:
-    """The notes, or those with one name key, that the caller could see when they went and whose path is still free."""
+def _is_gone(cache: Cache) -> Callable[[str], bool]:
+    """A test for paths where a note would be read, but none is."""
     skipped = skip_test(skip_rules(cache.vault))
 
-    def wanted(path: str) -> bool:
-        hidden = "/." in f"/{path}" or original_of(path) is not None
-        free = (
-            not hidden and key in (None, name_key(path)) and not os.path.lexists(os.path.join(cache.vault.root, path))
-        )
-        return free and not skipped(path)
+    def is_gone(path: str) -> bool:
+        unread = "/." in f"/{path}" or original_of(path) is not None or skipped(path)
+        return not unread and not os.path.lexists(os.path.join(cache.vault.root, path))
 
-    found = removed_notes(cache.vault, wanted)
+    return is_gone
+
+
+def _removed(cache: Cache, caller: Caller, key: str | None = None) -> list[Gone]:
+    """The notes, or those with one name key, that the caller could see when they went."""
+    is_gone = _is_gone(cache)
+    found = removed_notes(cache.vault, lambda path: key in (None, name_key(path)) and is_gone(path))
     return [gone for gone in found if can_see(gone.version.note, caller, cache.vault.settings)]
 
 
@@ -75,7 +79,7 @@ def _once_named(cache: Cache, caller: Caller, name: str) -> Gone | None:
 def _just_deleted(cache: Cache, caller: Caller, name: str) -> str | None:
     """The path of a note that was deleted by hand, so lately that no commit says so."""
     key = name_key(path := path_of(unwrapped(name)))
-    missing = (found for found in missing_notes(cache.vault) if name_key(found) == key and "/." not in f"/{found}")
+    missing = filter(_is_gone(cache), (found for found in missing_notes(cache.vault) if name_key(found) == key))
     fitting = (found for found in missing if "/" not in path or f"/{found}".endswith(f"/{path}"))
     return next((found for found in fitting if _visible_versions(cache, caller, found, 1)), None)
 
@@ -108,6 +112,17 @@ def _visible_versions(cache: Cache, caller: Caller, path: str, limit: int | None
     ]
 
 
+def _discreet(cache: Cache, caller: Caller, found: list[Version]) -> list[Version]:
+    """Without the message of a commit that also changed notes which the caller may not see, since it may name them."""
+    changed = notes_changed(cache.vault, [version.commit.id for version in found])
+
+    def is_open(version: Version) -> bool:
+        others = changed[version.commit.id] - {note.path for note in (version.before, version.after) if note}
+        return all(visible_note(cache, caller, path) for path in others)
+
+    return [each if is_open(each) else each._replace(commit=each.commit._replace(message="")) for each in found]
+
+
 def _entry(version: Version) -> Entry:
     commit, before, after, _content = version
     moved = before and after and before.path != after.path
@@ -135,6 +150,7 @@ def history(cache: Cache, caller: Caller, name: str, limit: int | None = 20) -> 
     """`cache` is fresh."""
     path, note = _locate(cache, caller, name)
     found = _visible_versions(cache, caller, path, limit)
+    found = _discreet(cache, caller, found) if caller.scope else found
     uncommitted = note is not None and not (found and _same_text(content_of(cache, note), found[0].content))
     return History(path[:-3], note is None, uncommitted, list(map(_entry, found)))
 

@@ -124,6 +124,15 @@ def versions(vault: Vault, path: str, limit: int | None = None) -> list[Version]
     return _read(repository, list(_steps(repository, repository.git_path(path), "HEAD"))[:limit])
 
 
+def notes_changed(vault: Vault, commits: list[str]) -> dict[str, set[str]]:
+    """The paths of all notes that each of these commits changed."""
+    changed: dict[str, set[str]] = {commit: set() for commit in commits}
+    if commits and (repository := own_repository(vault)):
+        for commit, before, after in _log(repository, "--no-walk", *commits, "--"):
+            changed[commit.id].update(repository.vault_path(blob.path) for blob in (before, after) if blob)
+    return changed
+
+
 class Gone(NamedTuple):
     version: Version  # the commit that last removed the path
     moved_to: str | None

@@ -35,31 +35,8 @@ sources:
 Body with `---` and [[a link]].
 """
 
-awkward = st.sampled_from(
-    [
-        "yes",
-        "No",
-        "null",
-        "~",
-        "1e3",
-        "0o17",
-        "0x1f",
-        "1_000",
-        "12:30",
-        ".inf",
-        "-",
-        "-x",
-        "?",
-        "=",
-        "<<",
-        "---",
-        "...",
-        "[[a]]",
-        "{a}",
-        "a:b",
-        "价格",
-    ]
-)
+AWKWARD = "yes No null ~ 1e3 0o17 0x1f 1_000 12:30 .inf - -x ? = << --- ... [[a]] {a} a:b 价格"
+awkward = st.sampled_from(AWKWARD.split())
 texts = awkward | st.text(st.sampled_from("a1 :#-,[]{}'\"\\\n\r\t&*!|>%@`?é价😀\x00\x85\u2028\xa0\ufeff")) | st.text()
 scalars = texts | st.booleans() | st.integers() | st.none() | st.floats(allow_nan=False)
 values = st.recursive(

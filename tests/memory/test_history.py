@@ -96,6 +96,15 @@ def test_an_agent_sees_no_version_that_was_private_or_another_projects(cache):
             history(cache, AGENT, name)
 
 
+def test_an_agent_gets_no_message_that_may_name_a_private_note(lived):
+    write(lived.vault, "topics/价格.md", topic_text("Edited."))
+    write(lived.vault, "Job offer.md", "Private.")
+    commit_all(lived, "Update Job offer and 价格")
+    messages = [entry.message for entry in history(lived, AGENT, "价格", 2).entries]
+    assert messages == ["", "Move topics/cache to topics/价格"]
+    assert "Job offer" in history(lived, PERSON, "价格").entries[0].message
+
+
 def test_the_clock_of_a_deprecation_starts_at_its_commit(cache):
     for date, status, text in (("2020", "stable", "A."), ("2021", "deprecated", "A."), ("2022", "deprecated", "B.")):
         write(cache.vault, "topics/a.md", topic_text(text, status=status))

@@ -222,6 +222,14 @@ def test_a_folder_without_git_still_saves_and_says_so(tmp_path):
     assert not (tmp_path / "meta").exists()
 
 
+def test_without_git_an_agent_cannot_overwrite_a_persons_words_for_good(tmp_path):
+    write(tmp_path, "a.md", topic_text("Mine."))
+    with Cache(open_vault(tmp_path)) as cache:
+        saved(cache, AGENT, "a", conclusion="A guess.")
+        saved(cache, AGENT, "a", conclusion="Another guess.")
+    assert [file.read_text() for file in (tmp_path / ".trash").iterdir()] == [topic_text("Mine.")]
+
+
 def test_a_plain_folder_inside_a_checkout_does_not_commit_to_it(vault):
     write(vault, "docs/a.md", "Text.")
     with Cache(open_vault(Path(vault.root, "docs"))) as cache:
