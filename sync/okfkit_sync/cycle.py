@@ -79,7 +79,7 @@ def _note_contact(vault: Vault, upstream: Upstream, problem: Problem | None) -> 
     if problem is None:
         write_contact(vault, contact._replace(problem=None, failures=0, retry_at=None, synced_at=time.time()))
     else:
-        first = min(_FIRST_PAUSE, vault.settings.watch.pull_every or _FIRST_PAUSE)
+        first = min(_FIRST_PAUSE, vault.settings.watch.pull_every)
         retry_at = time.time() + min(first * 2 ** min(contact.failures, _DOUBLINGS), _LONGEST_PAUSE)
         write_contact(vault, contact._replace(problem=problem, failures=contact.failures + 1, retry_at=retry_at))
 

@@ -29,7 +29,7 @@ def _merge_base(repo: Repository, first: str | None, second: str | None) -> str 
 
 
 class Exchange:
-    """What it has done stays readable if it is stopped halfway. `commit` takes in edits made meanwhile."""
+    """Its attributes say what it did, also if it was stopped halfway. It calls `commit` for edits made meanwhile."""
 
     def __init__(
         self,
@@ -129,15 +129,13 @@ class Exchange:
         base, commits = self._look_again(index)
         screen = Screen(repo, commits, base, remote)
         if self.head and not all(map(screen.passes, commits)):
-            self._withdraw(index, self.head, base, screen.cleaned(list(as_one_line(repo, base, self.head, commits))))
+            self._withdraw(index, self.head, base, screen.cleaned(as_one_line(repo, base, self.head, commits)))
             base, commits = self._look_again(index)
         if remote is None or base == remote:
             return len(commits)
-        new = (
-            replay(repo, base, list(as_one_line(repo, base, self.head, commits)), remote)
-            if self.head and commits
-            else remote
-        )
+        new = remote
+        if self.head and commits:
+            new = replay(repo, base, as_one_line(repo, base, self.head, commits), remote)
         if any(repo.vault_path(path) in self._unsettled for path in changes_between(repo, self.head, new)):
             self.deferred = True
             return 0

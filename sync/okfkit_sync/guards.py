@@ -52,10 +52,16 @@ def too_large(path: str, size: int) -> Alarm:
 
 
 def _text_of(content: bytes) -> str:
-    """Empty for a picture or another binary file."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", errors="replace")
-    return "" if b"\0" in content[:8000] else content.decode("utf-8-sig", errors="replace")
+    """Empty for a picture or another binary file. A stray NUL or a wrong encoding must not hide a key."""
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if (
+        not wide
+        and b"\0" in (start := content[:8000])
+        and start.decode(errors="replace").count("\ufffd") > len(start) / 10
+    ):
+        return ""
+    text = content.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    return text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _markers(path: str, text: str) -> list[int]:

@@ -23,7 +23,7 @@ def _phrases(content: bytes) -> frozenset[int]:
     """The pairs of neighbouring words in a note's own text."""
     from okfkit.vault.frontmatter import HANDLER
 
-    text = content.decode(errors="replace")
+    text = content.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
     body = text[span.body :] if (span := HANDLER.span(text)) else text
     words = re.findall(_WORD, re.sub(r"(?m)^ {0,3}#{1,6}(?:\s.*)?$", "", body).casefold())
     return frozenset(map(hash, itertools.pairwise(words) if len(words) > 1 else words))

@@ -6,7 +6,7 @@ version that was committed here is still somewhere in the new history.
 
 import functools
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from okfkit.vault import limits
 from okfkit.vault.conflicts import copy_path
@@ -145,7 +145,7 @@ class _Merge:
         return edits
 
 
-def replay(repo: Repository, base: str | None, commits: Sequence[Commit], remote: str) -> str:
+def replay(repo: Repository, base: str | None, commits: Iterable[Commit], remote: str) -> str:
     """Write `commits`, which lead on from `base`, again on top of `remote`, and return the last."""
     merge, start = _Merge(repo, base, remote), list_tree(repo, remote)
     mine: Changes = {}

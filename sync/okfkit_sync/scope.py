@@ -131,8 +131,15 @@ class Scope:
         return dropped and not is_within(path, lifted.released)
 
     def forget_unneeded(self, paths: Collection[str]) -> None:
-        """Drop the old exclusions that keep none of these files here."""
-        needed = [lifted for lifted in self._lifted if any(self._keeps(lifted, path) for path in paths)]
+        """Drop old ignore rules that keep none of these files here. An exclusion is for files yet to come as well."""
+        now = self._shared[SHARED_FILE]
+
+        def is_needed(lifted: Lifted) -> bool:
+            if lifted.source == SHARED_FILE:
+                return any(pattern[:1] == "!" for pattern in now) or not set(lifted.patterns) <= set(now)
+            return any(self._keeps(lifted, path) for path in paths)
+
+        needed = list(filter(is_needed, self._lifted))
         if needed != self._lifted:
             self._lifted = needed
             self._save()

@@ -4,7 +4,7 @@ Mending a file does not take a secret out of the commits that hold it. So those 
 file, which stays in the live folder and is held or committed like any other.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from okfkit.base.secrets import mask_secrets
 from okfkit_sync import guards
@@ -81,7 +81,7 @@ class Screen:
         masked = mask_secrets(commit.message, self.repo.vault.settings)
         return masked == commit.message and not self._objections(commit.changes)
 
-    def cleaned(self, commits: Sequence[Commit]) -> list[Commit]:
+    def cleaned(self, commits: Iterable[Commit]) -> list[Commit]:
         """The chain `commits` without the changes that a guard objects to."""
         tree: Edits = {}
         cleaned = []

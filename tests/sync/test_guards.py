@@ -14,10 +14,10 @@ def held(status):
     return {file.path: file.reason for file in status.held}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "gbk"])
 def test_a_secret_holds_back_just_its_file_and_is_never_shown(devices, encoding):
     laptop = devices.first()
-    laptop.write("keys.md", f"密钥\r\n{KEY}\r\n".encode(encoding))
+    laptop.write("keys.md", f"密钥\r{KEY}\r\n\0".encode(encoding))
     laptop.write("fine.md", "Fine.")
     status = laptop.sync("pending")
     assert held(status) == held(read_status(laptop.vault)) == {"keys.md": "secret"}

@@ -82,6 +82,16 @@ def test_a_pull_cannot_name_a_private_folder_the_topics_folder(devices):
     assert (laptop.vault.settings.notes.topics_folder, devices.pushed()) == ("Diary", set())
 
 
+def test_an_exclusion_that_a_pull_dropped_holds_for_files_yet_to_come(devices):
+    laptop, desk = devices.pair({CONFIG: EXCLUDING})
+    desk.write(CONFIG, "format = 1\n")
+    desk.sync()
+    laptop.sync()
+    laptop.write("Diary/a.md", "Dear diary.")
+    assert laptop.cycle().committed == []
+    assert allow(laptop.vault, ["Diary"]) == ["Diary/a.md"]
+
+
 def test_a_settings_file_that_is_empty_for_a_moment_lifts_nothing(devices):
     laptop = devices.first({CONFIG: EXCLUDING, "Diary/a.md": "Dear diary."})
     laptop.write(CONFIG, "")
