@@ -10,11 +10,12 @@ from okfkit.cli.output import json_option, print_diff, print_json, progress_bar,
 if TYPE_CHECKING:
     from okfkit.app.setup.adopt import Plan
 
-_IN_FULL = 20
+_IN_FULL, _BY_NAME = 20, 200
 
 
 def _preview(plan: "Plan", *, in_full: bool) -> None:
-    for index, adoption in enumerate(plan.adoptions):
+    shown = plan.adoptions if in_full else plan.adoptions[:_BY_NAME]
+    for index, adoption in enumerate(shown):
         detailed = in_full or index < _IN_FULL
         say(adoption.id, bold=detailed)
         if detailed:
@@ -23,6 +24,8 @@ def _preview(plan: "Plan", *, in_full: bool) -> None:
             say(f"  triggers     {', '.join(adoption.triggers) or '-'}")
             for remark in adoption.remarks:
                 say(f"  {remark}", fg="yellow")
+    if more := len(plan.adoptions) - len(shown):
+        say(f"... and {more:,} more; --dry-run shows them all.")
     for passed in plan.passed:
         if in_full or passed.needs_user or len(plan.passed) <= _IN_FULL:
             say(f"{passed.id}: left as it is. {passed.reason}", fg="yellow" if passed.needs_user else None)

@@ -61,7 +61,10 @@ def test_notes_can_stay_here_even_if_an_earlier_init_committed_them(first, remot
     assert (first / "Diary/Monday.md").exists()
 
 
-def test_an_empty_remote_gets_the_branch_that_it_expects(first, remote):
+@pytest.mark.parametrize("earlier", [False, True])
+def test_an_empty_remote_gets_the_branch_that_it_expects(first, remote, earlier):
+    if earlier:
+        init_vault(first)
     git(remote, "symbolic-ref", "HEAD", "refs/heads/master")
     init_vault(first, remote=remote)
     assert git(remote, "branch", "--format=%(refname:short)") == "master"

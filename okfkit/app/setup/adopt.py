@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 from okfkit.app.setup.summaries import describe_note, is_wordless, title_of, words_of
 from okfkit.base.errors import OkfError
-from okfkit.base.files import read_if_present
 from okfkit.base.secrets import find_secrets
 from okfkit.memory.callers import shell_caller
-from okfkit.memory.changes import apply_change, changing
+from okfkit.memory.changes import apply_change, changing, content_of
 from okfkit.memory.outcomes import FileChange, Outcome
 from okfkit.memory.triggers import suggest_triggers
 from okfkit.vault.cache import Cache
@@ -18,9 +17,8 @@ from okfkit.vault.edits import Uneditable, set_keys
 from okfkit.vault.frontmatter import block_after_blank_lines
 from okfkit.vault.lookup import find_note
 from okfkit.vault.note import Note
-from okfkit.vault.reader import parse_note
 from okfkit.vault.root import path_within, vault_name
-from okfkit.vault.topic import TOPIC, Topic, read_topic
+from okfkit.vault.topic import TOPIC, read_topic
 
 FORMER = "x-former-"  # the start of a key that keeps a value which had to give way
 
@@ -96,7 +94,8 @@ def _new_keys(note: Note, project: str | None) -> dict[str, Any]:
     return keys | {name: value for name, value in derived.items() if value and note.meta.get(name) in (None, "", [])}
 
 
-def _remarks(note: Note, topic: Topic) -> tuple[str, ...]:
+def _adoption(note: Note) -> Adoption:
+    topic = read_topic(note)
     remarks = [f"Its old {key.removeprefix(FORMER)} is kept as `{key}`." for key in note.meta if key.startswith(FORMER)]
     if topic.project:
         remarks.append(f'It is recalled only in the project {topic.project}; `--project ""` makes it global.')
@@ -106,7 +105,7 @@ def _remarks(note: Note, topic: Topic) -> tuple[str, ...]:
         remarks.append("Its status is not one of a topic's, so agents are told that it is a draft.")
     if topic.pinned:
         remarks.append("It is pinned, so every session starts with it.")
-    return tuple(remarks)
+    return Adoption(topic.id, topic.title, topic.description, topic.triggers, tuple(remarks))
 
 
 def plan_adoption(
@@ -119,21 +118,19 @@ def plan_adoption(
     """What adopting these notes and folders would change. With `project` None each note keeps its own."""
     plan = Plan([], [], [])
     paths = list(dict.fromkeys(path for name in names for path in _named(cache, name)))
-    for done, path in enumerate(paths, 1):
-        before = read_if_present(cache.vault.file(path)) or b""
-        note, text = parse_note(path, before), before.decode(errors="replace")
+    for done, note in enumerate(cache.notes(paths), 1):
+        before = content_of(cache, note)
+        text = before.decode(errors="replace")
         if passed := _obstacle(cache, note, text):
             plan.passed.append(passed)
         else:
             try:
-                after = set_keys(text, _new_keys(note, project)).encode()
+                after = set_keys(text, keys := _new_keys(note, project))
             except Uneditable as error:
                 plan.passed.append(Passed(note.id, str(error)))
             else:
-                topic = read_topic(adopted := parse_note(path, after))
-                remarks = _remarks(adopted, topic)
-                plan.adoptions.append(Adoption(topic.id, topic.title, topic.description, topic.triggers, remarks))
-                plan.changes.append(FileChange(path, before, after))
+                plan.adoptions.append(_adoption(note._replace(meta=note.meta | keys)))
+                plan.changes.append(FileChange(note.path, before, after.encode()))
         if progress:
             progress(done, len(paths))
     return plan

@@ -4,7 +4,7 @@ import os
 
 from okfkit.app.setup.carriers import find_carriers
 from okfkit.app.setup.layout import joined_ignore_rules
-from okfkit.app.setup.remote import inside_larger
+from okfkit.app.setup.remote import SETUP_SUBJECT, inside_larger
 from okfkit.base.errors import OkfError
 from okfkit.base.files import read_if_present
 from okfkit.base.folders import make_private_folder
@@ -15,8 +15,6 @@ from okfkit_sync.locks import writer_lock
 from okfkit_sync.repository import Repository, create_repository, decode, find_repository, run_git
 from okfkit_sync.scope import IGNORE_FILE
 from okfkit_sync.swap import swap_file
-
-SETUP_SUBJECT = "Set up the vault for okfkit"
 
 
 def is_kept_elsewhere(vault: Vault) -> bool:

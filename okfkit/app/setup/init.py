@@ -9,7 +9,7 @@ from okfkit.app.meta import refresh_meta
 from okfkit.app.setup import history, layout, obsidian, remarks
 from okfkit.app.setup.contents import Contents, exclusions, survey
 from okfkit.app.setup.probe import Remote, checked_url, create_on_github, look_at, look_on_github
-from okfkit.app.setup.remote import about_creation, check_outside, remote_url, set_remote
+from okfkit.app.setup.remote import SETUP_SUBJECT, about_creation, check_outside, remote_url, set_remote
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _, use_language
 from okfkit.base.projects import normalise_project
@@ -78,7 +78,7 @@ def find_destination(vault: Vault, url: str = "", github: str = "") -> Remote | 
 def _apply(root: str, settings: Mapping[str, object]) -> None:
     """A value that is the default anyway is not written down, so that it follows later releases."""
     for key, value in settings.items():
-        if load_settings(root)[key] != value == DEFINITIONS[key].default:
+        if value == DEFINITIONS[key].default and load_settings(root)[key] != value:
             unset_setting(root, key)
         if load_settings(root)[key] != value:
             set_setting(root, key, value)
@@ -149,7 +149,7 @@ def set_up(
     exchange = bool(remote) and push
     say(*remarks.about_history(vault, pushing=exchange, had_notes=bool(found.notes)))
     if added:
-        commit_paths(vault, added, history.SETUP_SUBJECT)
+        commit_paths(vault, added, SETUP_SUBJECT)
     # In a repository of the user's own, what they have not committed waits until they ask for a sync.
     status = run_cycle(vault, commit=is_new or exchange, pull=exchange, push=exchange).status
     with Cache(vault := open_vault(root)) as cache:

@@ -7,10 +7,13 @@ from okfkit.base.language import _
 from okfkit.base.settings.changes import set_setting, unset_setting
 from okfkit.vault.root import Vault, path_within
 from okfkit_sync.credentials import parse_address, without_credentials
+from okfkit_sync.journal import writing
 from okfkit_sync.locks import remote_lock
 from okfkit_sync.repository import Repository, decode, find_repository, open_repository
 from okfkit_sync.scope import Scope
 from okfkit_sync.transport import SYNCED, read_refs
+
+SETUP_SUBJECT = "Set up the vault for okfkit"
 
 
 def remote_url(vault: Vault) -> str:
@@ -81,6 +84,20 @@ def inside_larger(repo: Repository) -> OkfError:
     )
 
 
+def _name_branch(repo: Repository, branch: str) -> None:
+    """Other git clients check out the branch that the remote expects. One that the user named is not renamed."""
+    if not branch or repo.branch() in (branch, None):
+        return
+    with writing(repo):
+        if repo.head() is None:
+            repo.run("symbolic-ref", "HEAD", f"refs/heads/{branch}")
+        elif (
+            len(read_refs(repo, "refs/heads")) == 1
+            and repo.text("log", "--max-parents=0", "--format=%s") == SETUP_SUBJECT
+        ):
+            repo.run("branch", "--move", "--", branch)
+
+
 def set_remote(vault: Vault, remote: Remote) -> Repository:
     """Sync with `remote` from now on, also unasked during agent sessions. Nothing is sent yet."""
     repo = own_repository(vault) if vault.initialised else open_repository(vault)
@@ -91,8 +108,7 @@ def set_remote(vault: Vault, remote: Remote) -> Repository:
                 _forget(repo, upstream.remote)
             name = upstream.remote if upstream else "origin"
             repo.run("remote", "add", "--", name, remote.url)
-            if remote.branch and repo.head() is None:
-                repo.run("symbolic-ref", "HEAD", f"refs/heads/{remote.branch}")
+            _name_branch(repo, remote.branch)
             if branch := repo.branch():
                 repo.run("config", f"branch.{branch}.remote", name)
     set_setting(vault.root, "sync.automatic", True)

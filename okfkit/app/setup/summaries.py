@@ -11,7 +11,7 @@ from okfkit.vault.topic import CONCLUSION, RECOMMENDATIONS, read_topic
 
 MOST_CHARS = 200
 _ENOUGH_CHARS = 12  # a shorter sentence is a label or an abbreviation
-_READ_CHARS = 8000
+_READ_CHARS = 3000
 _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 # Obsidian's own marks, which a reader does not see: comments, embeds, callout and task marks, footnotes, block ids.
 _UNSEEN = re.compile(r"(?s:%%.*?(?:%%|\Z)|\$\$.*?\$\$)|!\[\[.*?\]\]|\[![\w-]+\].*|\[[ xX]\] |\^\[.*?\]|\[\^.*?\]|==")
@@ -27,7 +27,7 @@ def _label(link: re.Match[str]) -> str:
 
 def _paragraphs(markdown: str) -> Iterator[str]:
     """The text of each paragraph, as a reader sees it."""
-    seen = _UNSEEN.sub("", _COLOUR.sub("", markdown[:_READ_CHARS]))
+    seen = _UNSEEN.sub("", _COLOUR.sub("", markdown[: 4 * _READ_CHARS])).lstrip("\n")[:_READ_CHARS]
     tokens = _PARSER.parse(re.sub(r"\[\[(.+?)\]\]", _label, seen))
     for opening, inline in itertools.pairwise(tokens):
         if opening.type == "paragraph_open":
@@ -87,4 +87,4 @@ def describe_note(note: Note) -> str:
 
 def is_wordless(note: Note) -> bool:
     """Empty, or nothing but embeds and comments."""
-    return not _weight(_UNSEEN.sub("", note.body[:_READ_CHARS])) and not describe_note(note)
+    return not _weight(_UNSEEN.sub("", note.body[: 4 * _READ_CHARS])) and not describe_note(note)
