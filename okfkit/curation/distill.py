@@ -91,6 +91,9 @@ def _distil(route: Route | None, run: Run) -> None:
         _keep_size(run, _work_through(run, model, queue, size))
 
 
-def distill(vault: Vault, route: Route | None = None, *, dry_run: bool = False) -> Outcome:
-    """Work through the queue, oldest first, as far as the budget of calls reaches."""
-    return run_lane(vault, "distill", functools.partial(_distil, route), dry_run=dry_run)
+def distill(vault: Vault, route: Route | None = None, *, dry_run: bool = False, patience: float = 0) -> Outcome:
+    """Work through the queue, oldest first, as far as the budget of calls reaches.
+
+    It waits `patience` seconds for another run to finish.
+    """
+    return run_lane(vault, "distill", functools.partial(_distil, route), dry_run=dry_run, patience=patience)

@@ -8,13 +8,15 @@ from okfkit.curation.models import Route
 from okfkit.curation.schedule import Job, Moment, due_jobs
 from okfkit.vault.root import Vault
 
+_LAST_CHANCE = 900  # seconds that a session's end waits for another run, since no later turn will try again
 
-def _do(vault: Vault, job: Job, session: str, route: Route | None) -> None:
+
+def _do(vault: Vault, job: Job, moment: Moment, session: str, route: Route | None) -> None:
     """Each job imports its own machinery: the daily sweep should not pay for an HTTP client."""
     if job == "distill":
         from okfkit.curation.distill import distill
 
-        distill(vault, route)
+        distill(vault, route, patience=_LAST_CHANCE if moment == "end" else 0)
     elif job == "consolidate":
         from okfkit.curation.consolidate import consolidate
 
@@ -48,4 +50,4 @@ def work(vault: Vault, moment: Moment, session: str = "", route: Route | None = 
     with _logged():
         for job in due_jobs(vault, moment, session, routed=route is not None):
             with _logged():
-                _do(vault, job, session, route)
+                _do(vault, job, moment, session, route)

@@ -21,6 +21,7 @@ A topic records one question, its conclusion, what it affects and what it depend
 Leave out small talk, progress reports, guesses and general knowledge. Invent nothing.
 - If a topic already covers the matter, update it instead of creating another. Your `conclusion` replaces the old one, \
 so repeat all that is still true. Later observations correct earlier ones.
+- A title names the matter in a few words and leaves out the answer, which may change.
 - A conclusion is a few plain sentences that stand on their own, with the exact names and numbers and the reason.
 - `triggers` are 3 to 8 short phrases that someone would say when they need the topic.
 - Write a new topic in the language that the user writes in ({language} if that is unclear), and keep the language \
@@ -35,8 +36,8 @@ There are two kinds of operation:
 "triggers": [...], "reason": "why it is worth keeping"}}
 {{"op": "update", "observed_ids": [...], "id": "id of a topic in the input", "description": "one sentence", \
 "conclusion": "...", "reason": "what changed"}}
-Both may add "recommendations" (text), and "tags", "triggers", "impact", "open_questions" and "depends" (lists; \
-`depends` holds topic ids). An update may set "status" to "stable" once confirmed, or "deprecated" once void."""
+Both may add "title" and "recommendations" (text), and "tags", "triggers", "impact", "open_questions" and "depends" \
+(lists; `depends` holds topic ids). An update may set "status" to "stable" once confirmed, or "deprecated" once void."""
 
 CONSOLIDATE = f"""\
 You tidy a team's long-term memory. The input holds a few `topics` that look alike, in full. {_DATA}

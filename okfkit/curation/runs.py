@@ -34,11 +34,11 @@ class InFlight(OkfError):
 
 
 @contextlib.contextmanager
-def alone(vault: Vault) -> Iterator[None]:
+def alone(vault: Vault, patience: float = 0) -> Iterator[None]:
     """One run at a time, across processes. The system frees the lock if its holder is killed."""
     make_private_folder(os.path.dirname(file := vault.state_file("curation.lock")))
     try:
-        held = FileLock(file).acquire(_GLANCE, poll_interval=0.01)
+        held = FileLock(file).acquire(_GLANCE + patience, poll_interval=0.02)
     except Timeout:
         raise InFlight from None
     with held:
@@ -94,12 +94,14 @@ class Run:
         return in_full(topic, written_at(topic, self.ages.changed_at(entry) if entry else 0))
 
 
-def run_lane(vault: Vault, lane: Lane, work: Callable[[Run], None], *, dry_run: bool = False) -> Outcome:
+def run_lane(
+    vault: Vault, lane: Lane, work: Callable[[Run], None], *, dry_run: bool = False, patience: float = 0
+) -> Outcome:
     """Do `work` and keep its outcome. A failure is an outcome too, and what was done before it stays done."""
     outcome = begin(lane, dry_run=dry_run)
     with contextlib.ExitStack() as stack:
         try:
-            stack.enter_context(alone(vault))
+            stack.enter_context(alone(vault, patience))
         except InFlight as error:
             return outcome.failed("in-flight", error)
         cache, ages = stack.enter_context(Cache(vault)), stack.enter_context(Ages(vault))

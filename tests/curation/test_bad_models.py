@@ -122,11 +122,11 @@ def populate(vault):
     return fixed
 
 
-def assert_sound(vault):
+def assert_sound(vault, edited_by_hand):
     with Cache(vault) as cache:
         cache.refresh()
         assert validate(cache).errors == 0
-    assert git(vault.root, "status", "--porcelain") == ""
+    assert git(vault.root, "status", "--porcelain", "--", f":!{edited_by_hand}") == ""
     git(vault.root, "fsck", "--strict")
 
 
@@ -162,7 +162,7 @@ def test_hundreds_of_bad_answers_damage_nothing(curated, server, seed, home):
     assert not list(Path(vault.root).parent.glob("outside*")) and not list(home.rglob("errors.log"))
     waiting = {observation.id: observation.attempts for observation in pending(vault)}
     assert all(waiting.get(id, 1) <= model.judged[id] for id in added)
-    assert_sound(vault)
+    assert_sound(vault, "topics/price-cache-size.md")
 
 
 KILLABLE = (
@@ -229,6 +229,4 @@ def test_a_run_killed_at_any_step_neither_loses_nor_doubles(vault):
         with Cache(vault) as cache:
             assert len(undo(cache, dry_run=True).restored) == 2, steps
     assert kills >= 15
-    git(vault.root, "add", "topics/mine.md")
-    git(vault.root, "commit", "--quiet", "--message", "Write")
-    assert_sound(vault)
+    assert_sound(vault, "topics/mine.md")

@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -67,6 +68,18 @@ def test_a_topic_that_knows_the_checkout_by_another_id_is_revised_too(curated, s
     record_turn(curated, Turn("s1", checkout, "Cached prices now expire after five minutes. \ud83d", "Noted."))
     server.script = answering(update)
     assert [done.result for done in distill(curated).edits] == ["changed"]
+
+
+def test_a_sessions_end_waits_for_the_run_that_its_start_began(curated, server, monkeypatch):
+    observe(curated, "We cache prices for ten minutes.")
+    server.script, pauses = answering(create), threading.Semaphore(0)
+    monkeypatch.setattr(time, "sleep", lambda seconds, sleep=time.sleep: pauses.release() or sleep(seconds))
+    ending = threading.Thread(target=work, args=[curated, "end", "s1"])
+    with alone(curated):
+        ending.start()
+        assert all(pauses.acquire(timeout=60) for _ in range(10))  # more tries at the lock than any other run makes
+    ending.join()
+    assert pending(curated) == []
 
 
 def test_what_only_the_host_can_distil_waits_for_the_host(vault):
