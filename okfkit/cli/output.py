@@ -64,7 +64,10 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
 
         def report(done: int, total: int) -> None:
             nonlocal bar
-            if bar is None and total >= 500 and sys.stderr.isatty():
+            if done >= total:  # the command may print before its next long step
+                stack.close()
+                bar = None
+            elif bar is None and total >= 500 and sys.stderr.isatty():
                 from rich.console import Console
                 from rich.progress import Progress
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sqlite3
+import stat
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple, Self
 
@@ -117,10 +118,16 @@ class Cache:
         self._reopen()
         return self._refresh(None, at_most, progress)
 
+    def _is_new_note(self, path: str, rules: list[str]) -> bool:
+        """In a folder that is known to be read."""
+        folder, _, name = path.rpartition("/")
+        new = name.endswith(".md") and name[0] != "." and self._stamp(path) == GONE
+        return new and (not folder or self._stamp(folder) == FOLDER) and not skip_test(rules)(path)
+
     def _differences(self, only: Collection[str] | None, rules: list[str]) -> dict[str, int]:
         """The new stamp of each path whose stamp is not the cached one."""
         same_rules = self.db.execute("SELECT rules FROM state").fetchone()[0] == repr(rules)
-        if only is not None and same_rules and all(map(self.entry, only)):
+        if only is not None and same_rules and all(self.entry(path) or self._is_new_note(path, rules) for path in only):
             stamps = {path: self._stamp_on_disk(path) for path in only}
             if GONE not in stamps.values():
                 return {path: stamp for path, stamp in stamps.items() if stamp != self._stamp(path)}
@@ -154,7 +161,8 @@ class Cache:
 
     def _stamp_on_disk(self, path: str) -> int:
         with contextlib.suppress(OSError, OkfError):
-            return stamp_of(os.lstat(self.vault.file(path)))
+            if stat.S_ISREG((status := os.lstat(self.vault.file(path))).st_mode):
+                return stamp_of(status)
         return GONE
 
     def is_current(self, path: str) -> bool:

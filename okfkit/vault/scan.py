@@ -3,13 +3,14 @@
 import json
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from okfkit.base.files import read_if_present
 from okfkit.vault.root import Vault, nfc, vault_name
 
 # A note's stamp is any other number.
 GONE, FOLDER, ATTACHMENT, SKIPPED_FILE, SKIPPED_FOLDER, UNSURE = range(6)
+_NOT_A_FILE = frozenset({None, FOLDER, SKIPPED_FOLDER})
 
 GENERATED = ("backlinks.json", "Health.md", "graph.html")
 _TEMPLATE_SETTINGS = (("templates.json", "folder"), ("plugins/templater-obsidian/data.json", "templates_folder"))
@@ -78,6 +79,24 @@ def skip_test(rules: list[str]) -> Callable[[str], bool]:
     return skipped
 
 
+def _entries(folder: str) -> Iterator[os.DirEntry[str]]:
+    """Given a descriptor, the system need not walk the folder's path again for each file's times."""
+    descriptor = os.open(folder, os.O_RDONLY) if os.scandir in os.supports_fd else None
+    try:
+        with os.scandir(folder if descriptor is None else descriptor) as entries:
+            yield from entries
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)
+
+
+def _stamp_now(entry: os.DirEntry[str]) -> int:
+    try:
+        return stamp_of(entry.stat())
+    except OSError:  # reading it will tell whether it is gone or forbidden
+        return UNSURE
+
+
 def scan(vault: Vault, known: Mapping[str, int], skipped: Callable[[str], bool]) -> dict[str, int]:
     """Every path with its stamp. Dot-paths and symbolic links are left out, as Obsidian does.
 
@@ -88,34 +107,23 @@ def scan(vault: Vault, known: Mapping[str, int], skipped: Callable[[str], bool])
     while folders:
         folder, prefix = folders.pop()
         try:
-            with os.scandir(folder) as listing:
-                entries = list(listing)
+            for entry in _entries(folder):
+                if (name := entry.name)[0] == ".":
+                    continue
+                path = prefix + (name if name.isascii() else vault_name(name))
+                before = known.get(path)
+                if entry.is_file(follow_symlinks=False):
+                    if before == SKIPPED_FILE or (before in _NOT_A_FILE and skipped(path)):
+                        found[path] = SKIPPED_FILE
+                    else:
+                        found[path] = _stamp_now(entry) if name[-3:] == ".md" else ATTACHMENT
+                elif entry.is_dir(follow_symlinks=False):
+                    if before == SKIPPED_FOLDER or (before != FOLDER and skipped(path + "/")):
+                        found[path] = SKIPPED_FOLDER
+                    else:
+                        found[path] = FOLDER
+                        folders.append((os.path.join(folder, name), path + "/"))
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             if not prefix:
                 raise
-            continue
-        for entry in entries:
-            name = entry.name
-            if name[0] == ".":
-                continue
-            path = prefix + (name if name.isascii() else vault_name(name))
-            before = known.get(path)
-            if entry.is_file(follow_symlinks=False):
-                if before == SKIPPED_FILE or (before in (None, FOLDER, SKIPPED_FOLDER) and skipped(path)):
-                    found[path] = SKIPPED_FILE
-                elif not name.endswith(".md"):
-                    found[path] = ATTACHMENT
-                else:
-                    try:
-                        found[path] = stamp_of(entry.stat())
-                    except FileNotFoundError:
-                        continue
-                    except PermissionError:
-                        found[path] = UNSURE
-            elif entry.is_dir(follow_symlinks=False):
-                if before == SKIPPED_FOLDER or (before != FOLDER and skipped(path + "/")):
-                    found[path] = SKIPPED_FOLDER
-                else:
-                    found[path] = FOLDER
-                    folders.append((entry.path, path + "/"))
     return found

@@ -7,6 +7,7 @@ from okfkit.base.settings.table import Settings
 from okfkit.base.times import DAY, parse_instant
 from okfkit.vault.conflicts import original_of
 from okfkit.vault.note import Heading, Note
+from okfkit.vault.root import nfc
 
 TOPIC = "Topic"
 CONCLUSION = ("Conclusion", "结论", "結論")
@@ -87,7 +88,7 @@ def _lines(note: Note, first: int, end: int) -> str:
 
 def digest_of(conclusion: str) -> str:
     """The `x-digest` of a conclusion. Spacing does not count, so a formatter does not make text a person's."""
-    return short_hash(" ".join(conclusion.split()).encode(), 8)
+    return short_hash(" ".join(nfc(conclusion).split()).encode(), 8)
 
 
 def _tags(note: Note) -> tuple[str, ...]:
