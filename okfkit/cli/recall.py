@@ -1,7 +1,6 @@
 """Commands that recall topics, search them, and report on recall."""
 
 import json
-import os
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,6 @@ from okfkit.cli.context import current_vault, fresh_cache
 from okfkit.cli.output import json_option, print_json, print_table, printable, progress_bar, say
 
 if TYPE_CHECKING:
-    from okfkit.base.projects import Project
     from okfkit.recall.records import Explanation, Recalled
     from okfkit.recall.search import Result
 
@@ -26,16 +24,6 @@ def _text(words: tuple[str, ...], batch: bool) -> str:
     if batch == bool(words):
         raise click.UsageError("Give either TEXT or --batch. As TEXT, - reads standard input.")
     return sys.stdin.read() if words == ("-",) else " ".join(words)
-
-
-def _project(name: str) -> "Project":
-    """A checkout's folder, or a project as topics name it."""
-    from okfkit.base.projects import Project, normalise_project, project_at
-
-    if os.path.isdir(name) and (os.path.isabs(name) or name.startswith(".")):
-        return project_at(name)
-    name = normalise_project(name)
-    return Project(name, frozenset({name, name.rpartition("/")[2]}))
 
 
 def _answer_lines(answer: Callable[[str], dict[str, Any]]) -> int:
@@ -103,6 +91,7 @@ def match(words: tuple[str, ...], project: str, pinned: bool, explain: bool, bat
     okfkit match "why is the price stale?"
     okfkit match --explain 价格缓存多久过期
     """
+    from okfkit.memory.checkouts import project_named
     from okfkit.recall.catching_up import catch_up
     from okfkit.recall.recaller import Recaller
     from okfkit.recall.records import Turn
@@ -111,7 +100,7 @@ def match(words: tuple[str, ...], project: str, pinned: bool, explain: bool, bat
     with progress_bar("Indexing notes") as report:
         catch_up(vault, report)
     recaller = click.get_current_context().with_resource(Recaller(vault))
-    turn = Turn(text, _project(project), standing=pinned)
+    turn = Turn(text, project_named(vault, project), standing=pinned)
 
     def answer(prompt: str) -> dict[str, Any]:
         recalled = recaller.match(asked := turn._replace(prompt=prompt))
@@ -157,6 +146,7 @@ def search(words: tuple[str, ...], project: str | None, batch: bool, as_json: bo
     okfkit search redis expiry
     okfkit search 缓存 --tag shop --limit 3
     """
+    from okfkit.memory.checkouts import project_named
     from okfkit.recall import search as searching
     from okfkit.recall.index import Index
     from okfkit.vault.ages import Ages
@@ -166,7 +156,7 @@ def search(words: tuple[str, ...], project: str | None, batch: bool, as_json: bo
     with progress_bar("Indexing notes") as report, Ages(vault) as ages:
         index.update(progress=report)
         ages.refresh()
-    filters["project"] = _project(project) if project else None
+    filters["project"] = project_named(vault, project) if project else None
     if batch:
         return _answer_lines(lambda line: {"results": searching.search(index, line, **filters)})
     results = searching.search(index, text, **filters)

@@ -16,6 +16,7 @@ _POINTER_TOKENS = 100
 _NEIGHBOUR_TOKENS = 60
 _MOST_CHARS_IN_A_TOKEN = 16
 _TITLE_CHARS = 120
+_CHARS_COMPARED = 300
 _WARNINGS = {
     "stale": "stale: check before relying on it",
     "conflicted": "conflicted: another device has a different version",
@@ -42,7 +43,7 @@ def estimate_tokens(text: str) -> int:
 
 def count_chars(text: str) -> int:
     """As JavaScript counts them, since that is what the agents' own limits are in."""
-    return len(text.encode("utf-16-le", "replace")) // 2
+    return len(text.encode("utf-16", "replace")) // 2 - 1  # less the byte order mark
 
 
 @functools.lru_cache(maxsize=1)
@@ -54,16 +55,18 @@ def _exact_counter(file: str) -> Callable[[str], int]:
             "recall.tokenizer is set, but the tokenizers package is missing.", "Install okfkit[tokenizers]."
         ) from None
     try:
-        tokenizer = Tokenizer.from_file(os.path.expanduser(file))
+        tokenizer = Tokenizer.from_file(os.path.expanduser(file)).compile()
     except Exception as error:  # the library raises nothing narrower
         raise OkfError(f"{file} is not a usable tokenizer.json: {error}.", "Mend or unset recall.tokenizer.") from None
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    return lambda text: len(tokenizer.encode(text, add_special_tokens=False).ids)
+    return lambda text: len(tokenizer.encode(text, add_special_tokens=False, padding=None, truncation=None))
 
 
 def _one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text[:_CHARS_COMPARED]))
 
 
 def _opening(text: str) -> str:
@@ -102,10 +105,12 @@ class Packer:
         topic = offer.card.topic
         if offer.via == "link":
             return [_one_line(topic.description) or _opening(topic.conclusion)], _NEIGHBOUR_TOKENS
+        repeated = _letters(topic.conclusion).startswith(_letters(topic.description))
+        description = "" if repeated else _one_line(topic.description)
         if self.settings.form == "pointer" and offer.via != "pinned":
-            return [_one_line(topic.description), _opening(topic.conclusion)], _POINTER_TOKENS
+            return [description, _opening(topic.conclusion)], _POINTER_TOKENS
         topic = self.shelf.whole(offer.card)
-        lines = [_one_line(topic.description), topic.conclusion]
+        lines = [description, topic.conclusion]
         lines += [f"Recommendations: {topic.recommendations}"] if topic.recommendations else []
         lines += [f"Open question: {question}" for question in topic.open_questions[:3]]
         return lines, self.settings.topic_tokens
@@ -116,19 +121,24 @@ class Packer:
         heading, (parts, most) = _heading(offer, labels), self._content(offer)
         most = min(max(most, estimate_tokens(heading) + most // 2), self.settings.topic_tokens)
         # A note's own lines are indented, so none can pose as the heading of another topic.
-        lines = (line for part in dict.fromkeys(parts) for line in part[: most * _MOST_CHARS_IN_A_TOKEN].splitlines())
-        body = "".join(f"\n  {line.rstrip()}" for line in lines if line.strip())
+        lines = (line for part in parts for line in part[: most * _MOST_CHARS_IN_A_TOKEN].splitlines())
+        heading = as_data(heading, self.shelf.settings)
+        body = as_data("".join(f"\n  {line.rstrip()}" for line in lines if line.strip()), self.shelf.settings)
 
         def block(length: int) -> str:
-            return as_data(
-                heading + (body if length == len(body) else body[:length].rstrip() + "…"), self.shelf.settings
+            return heading + (body if length == len(body) else body[:length].rstrip() + "…")
+
+        def longest(limit: int, fits: Callable[[str], bool]) -> int:
+            """How much of the body passes the test; -1 if not even the heading does."""
+            return (
+                limit
+                if fits(block(limit))
+                else bisect.bisect(range(limit), False, key=lambda length: not fits(block(length))) - 1
             )
 
-        def too_long(length: int) -> bool:
-            text = block(length)
-            return self.count(text) > most or (squeeze and not self._fits(text))
-
-        length = bisect.bisect(range(len(body)), False, key=too_long) - 1 if too_long(len(body)) else len(body)
+        length = longest(len(body), lambda text: self.count(text) <= most)
+        if squeeze and length >= 0:
+            length = longest(length, lambda text: self.count(text) <= most and self._fits(text))
         if length < 0 or not self._fits(block(length)):
             return False
         self.blocks.append(block(length))

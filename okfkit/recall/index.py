@@ -3,28 +3,21 @@
 import json
 import marshal
 import os
-import re
 import sqlite3
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, Self, TypeVar
 
 from okfkit.base.database import PATIENT, damage, discard, is_busy, is_damage, open_cache, transaction
-from okfkit.base.projects import normalise_project
 from okfkit.base.version import VERSION
 from okfkit.recall import postings
-from okfkit.recall.postings import IN_LIST, Batch
-from okfkit.recall.terms import spell
-from okfkit.recall.weights import Fields
+from okfkit.recall.postings import IN_LIST
 from okfkit.vault.cache import Cache, Progress
 from okfkit.vault.conflicts import original_of
-from okfkit.vault.note import Note
-from okfkit.vault.topic import CONCLUSION, RECOMMENDATIONS, Topic, is_recallable, read_topic
+from okfkit.vault.topic import Topic, is_recallable
 
 T = TypeVar("T")
 
-FORMAT = 1
-MOST_CHARS = 1_000_000  # of a note's text; the rest is not indexed
-_CARD_CHARS = 600
+FORMAT = 1  # raise it whenever terms or impacts change
 
 _SCHEMA = f"""{postings.SCHEMA};
 CREATE TABLE state (cursor TEXT, types TEXT);
@@ -46,34 +39,6 @@ class Card(NamedTuple):
     path: str
     topic: Topic  # with only the start of its conclusion, and no recommendations
     conflicted: bool
-
-
-def _prose(text: str) -> str:
-    """An address says little about a note, and would match every prompt that names its site."""
-    text = text[:MOST_CHARS]
-    return re.sub(r"https?://[!-(*-~]+", " ", text) if "://" in text else text
-
-
-def _items(texts: Iterable[str]) -> str:
-    return "\n".join(filter(None, map(spell, texts)))
-
-
-def fields_of(note: Note, topic: Topic) -> Fields:
-    rest = note.body.replace(topic.conclusion, "", 1)
-    for heading in CONCLUSION + RECOMMENDATIONS:
-        rest = rest.replace(f"# {heading}\n", "", 1)
-    # A file name is one more title, unless it is a date or a serial number or says nothing new.
-    name = note.name.replace("-", " ").replace("_", " ")
-    is_title = not any(map(str.isdigit, name)) and not set(spell(name).split()) <= set(spell(topic.title).split())
-    return Fields(
-        _items(topic.triggers),
-        spell(topic.title),
-        _items([*topic.aliases, name if is_title else ""]),
-        _items(topic.tags),
-        spell(_prose(topic.description)),
-        spell(_prose(topic.conclusion)),
-        spell(_prose("\n".join([rest, *topic.open_questions, *topic.impact]))),
-    )
 
 
 class Index:
@@ -151,7 +116,10 @@ class Index:
                 wanted = [path for path in wanted if path not in current]
             if at_most is not None and len(wanted) > at_most:
                 return False
-            self._write(wanted, unwanted, progress)
+            if wanted or unwanted:
+                from okfkit.recall.indexing import write_notes  # which most prompts never need
+
+                write_notes(self.db, self.cache, wanted, unwanted, progress)
             self._note_copies(changes.changed, None if changes.complete else changes.removed)
             self.db.execute("UPDATE state SET cursor = ?, types = ?", [changes.cursor, types])
         return True
@@ -159,20 +127,6 @@ class Index:
     def _is_wanted(self, path: str) -> bool:
         entry = self.cache.entry(path)
         return entry is not None and is_recallable(path, entry.type, self.cache.vault.settings)
-
-    def _write(self, wanted: list[str], unwanted: Iterable[str], progress: Progress | None) -> None:
-        batch = Batch(self.db)
-        for path in unwanted:
-            self.db.execute("DELETE FROM cards WHERE id = ?", [batch.remove(path)])
-        for done, note in enumerate(self.cache.notes(wanted), 1):
-            topic = read_topic(note)
-            card = tuple(topic._replace(conclusion=topic.conclusion[:_CARD_CHARS], recommendations=""))
-            scope = normalise_project(topic.project), topic.status, bool(topic.superseded_by), topic.pinned
-            row = [batch.put(note.path, fields_of(note, topic)), note.revision, *scope, marshal.dumps(card, 4)]
-            self.db.execute("INSERT OR REPLACE INTO cards VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-            if progress:
-                progress(done, len(wanted))
-        batch.finish()
 
     def _note_copies(self, present: list[str], gone: list[str] | None) -> None:
         self.db.execute(f"DELETE FROM copies WHERE ? OR path {IN_LIST}", [gone is None, json.dumps(gone)])

@@ -8,9 +8,11 @@ _FEW_LINES = 2  # so short a paste is the very thing that is asked about
 _FEW_WORDS = 5
 
 _MACHINE_LINE = r"""(?x)
-    \W{0,3} (?: \d{4}[-/]\d\d[-/]\d\d | (?:[A-Z][a-z]{2}\ +\d+\ )? \d\d:\d\d:\d\d | \d+\.\d+\.\d+\.\d+ | [IWE]\d{4}\  )
+    \W{0,3} (?: \d{4}[-/]\d\d[-/]\d\d | (?:[A-Z][a-z]{2}\ +\d+\ )? \d\d:\d\d:\d\d )
+  | \W{0,3} (?: \d+\.\d+\.\d+\.\d+ | [IWE]\d{4}\  )
   | \W{0,3} (?: TRACE | DEBUG | INFO | NOTICE | WARN(?:ING)? | ERROR | FATAL | CRITICAL | PASS(?:ED)? | FAIL(?:ED)? ) \b
-  | (?: [$>+@|{}<] | \[[^\]\[]*\] | \t | \ {4}(?!\ *[-*\d]) | \s+at\  | \s*File\ " | Traceback | Caused\ by | npm\ [A-Za-z]+! )
+  | (?: [$>+@|{}<] | \[[^\]\[]*\] | \t | \ {4}(?!\ *[-*\d]) )
+  | (?: \s+at\  | \s*File\ " | Traceback | Caused\ by | npm\ [A-Za-z]+! )
   | \s* [\w./\\-]+ (?: :\d+ | ::\w | =\S | (?:Error|Exception): )
   | .* (?: [;{}] \s*$ | \b\d\d:\d\d:\d\d | \w=\S+\ \w+=\S )
 """

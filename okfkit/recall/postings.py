@@ -65,20 +65,20 @@ class Batch:
         row = self.db.execute("SELECT id, spelled FROM notes JOIN fields USING (id) WHERE path = ?", [path]).fetchone()
         return (row[0], impacts(_split(row[1]))) if row else (None, {})
 
-    def put(self, path: str, fields: Fields) -> int:
-        """Add or replace a note, and return its id. A batch may touch each path once."""
-        (note, old), new = self._stored(path), impacts(fields)
+    def put(self, path: str, fields: Fields, new: Iterable[tuple[str, int]]) -> int:
+        """Add or replace a note, once in a batch, and return its id. `new` is the `impacts` of its fields."""
+        note, old = self._stored(path)
         if note is None:
             note = self.db.execute("INSERT INTO notes (path) VALUES (?)", [path]).lastrowid or 0
             self.notes += 1
         self.db.execute("INSERT OR REPLACE INTO fields VALUES (?, ?)", [note, _BETWEEN_FIELDS.join(fields)])
         base, added = note << 8, self.added
-        for term, impact in old.items():
-            if new.get(term) == impact:
-                del new[term]
-            else:
+        if old:  # most terms of an edited note stay as they are
+            now = set(new)
+            for term, impact in old.items() - now:
                 self.removed[term].add(base | impact)
-        for term, impact in new.items():
+            new = now - old.items()
+        for term, impact in new:
             added[term].append(base | impact)
         return note
 

@@ -1,5 +1,6 @@
 """Finding the notes that score best for a query, without reading all that common words lead to."""
 
+import heapq
 import json
 import sqlite3
 from array import array
@@ -9,10 +10,11 @@ from typing import NamedTuple
 
 from okfkit.recall.postings import IN_LIST, count_notes, read_postings
 from okfkit.recall.query import Query
-from okfkit.recall.weights import FULL_IMPACT, P, rarity
+from okfkit.recall.weights import FULL_IMPACT, rarity
 
+_UNKNOWN = 0.6  # a term that no note has is as often a chance word as a telling one
 _MOST_TERMS = 64
-_LEAST_EFFORT = 4000  # postings
+_LEAST_EFFORT = 3000  # postings
 
 
 class Candidate(NamedTuple):
@@ -29,11 +31,18 @@ class Weighed(NamedTuple):
     weights: dict[str, float]  # the most that each term can add to a score
     postings: dict[str, "array[int]"]  # of the weightiest terms that some note has, rarest first
 
+    def narrowed(self, part: Query) -> "Weighed":
+        """For a part of the query."""
+        weights = {term: self.weights[term] * stress / self.query.stress[term] for term, stress in part.stress.items()}
+        return Weighed(
+            part, self.notes, weights, {term: found for term, found in self.postings.items() if term in weights}
+        )
+
 
 def weigh(db: sqlite3.Connection, query: Query) -> Weighed:
     notes, found = count_notes(db), read_postings(db, query.stress)
     weights = {
-        term: stress * rarity(term, len(found.get(term, ())), notes) * (1 if term in found else P["unk"])
+        term: stress * rarity(term, len(found.get(term, ())), notes) * (1 if term in found else _UNKNOWN)
         for term, stress in query.stress.items()
     }
     known = sorted(found, key=lambda term: (-weights[term], term))[:_MOST_TERMS]
@@ -56,7 +65,7 @@ def _rough_scores(weighed: Weighed, effort: int) -> dict[int, float]:
 
 def _best(db: sqlite3.Connection, scores: dict[int, float], most: int) -> list[int]:
     """In the order of their paths. Ids depend on the history of the index, so they must never break a tie."""
-    least = sorted(scores.values())[-most] if len(scores) > most else 0
+    least = min(heapq.nlargest(most, scores.values()), default=0)
     close = [note for note, score in scores.items() if score >= least]
     by_path = [
         note for (note,) in db.execute(f"SELECT id FROM notes WHERE id {IN_LIST} ORDER BY path", [json.dumps(close)])
@@ -74,7 +83,7 @@ def score_notes(weighed: Weighed, notes: list[int]) -> list[Candidate]:
             posting = postings[bisect_left(postings, first, 0, last)]
             if posting >> 8 == note:
                 found[term] = weight * (posting & 255)
-    candidates = [Candidate(note, sum(found.values()), found) for note, found in parts.items()]
+    candidates = [Candidate(note, sum(found.values()), found) for note, found in parts.items() if found]
     return sorted(candidates, key=lambda candidate: -candidate.score)
 
 
@@ -82,7 +91,7 @@ def rank(
     db: sqlite3.Connection, weighed: Weighed, most: int, *, hidden: Collection[int] = (), thorough: bool = False
 ) -> list[Candidate]:
     """The rarer terms choose twice as many notes as are wanted, and all terms then score those."""
-    scores = _rough_scores(weighed, (_LEAST_EFFORT + weighed.notes // 2) * (10 if thorough else 1))
+    scores = _rough_scores(weighed, max(_LEAST_EFFORT, weighed.notes // 2) * (10 if thorough else 1))
     for note in hidden:
         scores.pop(note, None)
     return score_notes(weighed, _best(db, scores, 2 * most))[:most]

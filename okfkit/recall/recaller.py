@@ -95,7 +95,7 @@ class Recaller:
         return self.index.read(lambda: explain(self._shelf(turn), turn.prompt, recalled))
 
     def recall(self, turn: Turn, *, log: bool = True) -> Recalled:
-        """If catching up would take too long, that goes on in the background and the topics that are unchanged serve."""
+        """If catching up would take too long, it goes on in the background and only unchanged topics are shown."""
         if not self.vault.settings.recall.enabled:
             return Recalled()
         cache_is_current = self._refresh_cache()

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from okfkit.base.projects import Project, normalise_project
-from okfkit.recall.gate import CANDIDATES, judge
+from okfkit.recall.gate import judge
 from okfkit.recall.index import Card, Index
 from okfkit.recall.lifecycle import Shelf
 from okfkit.recall.previews import preview
@@ -12,6 +12,8 @@ from okfkit.recall.query import read_search, read_text
 from okfkit.recall.ranking import rank, weigh
 from okfkit.recall.terms import fold
 from okfkit.vault.ages import Ages
+
+_REORDERED = 16
 
 
 class Result(NamedTuple):
@@ -74,9 +76,11 @@ def search(
                 for card in cards
                 if not _has_tags(card, tags) or stale not in (None, stale is None or shelf.is_stale(card))
             }
-        ranked = rank(index.db, weighed, max(most, CANDIDATES), hidden=hidden, thorough=True)
+        ranked = rank(index.db, weighed, max(most, _REORDERED), hidden=hidden, thorough=True)
         # The gate knows more than the score does, so it orders the first few. They keep the scores of their places.
-        order = [judged.candidate for judged in judge(index.db, weighed, ranked[:CANDIDATES])] + ranked[CANDIDATES:]
+        order = [judged.candidate for judged in judge(index.db, weighed, ranked[:_REORDERED])]
+        placed = {candidate.note for candidate in order}
+        order += (candidate for candidate in ranked if candidate.note not in placed)
         found = index.cards_of(candidate.note for candidate in order[:most])
         places = zip(order[:most], ranked, strict=False)
         return [_result(shelf, found[candidate.note], place.score, candidate.parts) for candidate, place in places]

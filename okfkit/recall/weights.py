@@ -5,30 +5,15 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
-from okfkit.recall.terms import lone_characters, terms
-from okfkit.recall.vocabulary import EVERYDAY_WORDS
+from okfkit.recall.terms import lone_characters, stems
+from okfkit.recall.vocabulary import EVERYDAY_CHINESE, EVERYDAY_ENGLISH
 
 FULL_IMPACT = 255
-P = dict(
-    k1=1.2,
-    b=0.6,
-    L=80,
-    title=3.0,
-    e=1.5,
-    k=30,
-    p0=0.002,
-    p1=0.08,
-    lone=0.3,
-    tl=6,
-    tb=0.3,
-    alpha=0.3,
-    qsat=0.5,
-    unk=0.6,
-    part=0.7,
-    first=1.0,
-    num=1.0,
-    pair=0.0,
-)
+_SATURATION = 1.2
+_IDF_EXPONENT = 1.25
+# A vault is taken to have this many notes more, in which each word is as common as it is anywhere.
+_IMAGINED_NOTES = 100
+_EVERYDAY_SHARE, _OTHER_SHARE = 0.2, 0.002
 
 
 class Fields(NamedTuple):
@@ -43,37 +28,42 @@ class Fields(NamedTuple):
     body: str = ""
 
 
+# For each field: its weight, the usual length of its spelling, and how far a longer one counts against it.
+_SHAPES = ((5, 72, 0.6), (5, 36, 0.6), (5, 48, 0.6), (2, 24, 0.3), (1.5, 90, 0.5), (1, 240, 0.7), (0.6, 240, 0.7))
+
+
+def _impact(frequency: float) -> int:
+    return int(FULL_IMPACT * frequency / (frequency + _SATURATION)) + 1
+
+
 def impacts(fields: Fields) -> dict[str, int]:
     """How much each term says about this note, from 1 to FULL_IMPACT.
 
     Lengths are set against fixed ones rather than the vault's averages. So a note's impacts never depend on another
     note, and mean the same in every vault.
     """
-    t = P["title"]
-    shapes = (
-        (t, 12, P["tb"]),
-        (t, P["tl"], P["tb"]),
-        (t, 8, P["tb"]),
-        (2, 4, 0.3),
-        (1.5, 15, 0.5),
-        (1, P["L"], P["b"]),
-        (0.6, P["L"], P["b"]),
-    )
-    counts: dict[str, float] = {}
-    for spelled, (weight, usual_length, strictness) in zip(fields, shapes, strict=True):
-        found = spelled.split()
-        worth = weight / (1 - strictness + strictness * len(found) / usual_length)
-        for term, count in Counter(found).items():
-            counts[term] = counts.get(term, 0) + count * worth
-        for term, count in Counter(lone_characters(spelled)).items():
-            counts[term] = counts.get(term, 0) + count * worth / 2  # a character is in two pairs
-    k1 = P["k1"]
-    return {term: int(FULL_IMPACT * count / (count + k1)) + 1 for term, count in counts.items()}
+    counted = []
+    for spelled, (weight, usual_length, strictness) in zip(fields, _SHAPES, strict=True):
+        worth = weight / (1 - strictness + strictness * len(spelled) / usual_length)
+        if spelled:
+            counted.append((Counter(spelled.split()), worth))
+        if characters := lone_characters(spelled):
+            counted.append((Counter(characters), worth / 2))  # each is in two pairs
+    # Most terms are only in the longest field, and need no sum.
+    *shorter, (longest, worth) = sorted(counted, key=lambda field: len(field[0])) or [(Counter(), 0)]
+    by_count = {count: _impact(count * worth) for count in set(longest.values())}
+    frequencies: dict[str, float] = {}
+    for counts, worth_here in shorter:
+        for term, count in counts.items():
+            frequencies[term] = frequencies.get(term, 0) + count * worth_here
+    found = dict(zip(longest, map(by_count.__getitem__, longest.values()), strict=True))
+    found.update({term: _impact(some + longest.get(term, 0) * worth) for term, some in frequencies.items()})
+    return found
 
 
 @functools.cache
-def _everyday(ascii: bool) -> frozenset[str]:
-    return frozenset(terms(" ".join(word for word in EVERYDAY_WORDS.split() if word.isascii() == ascii)))
+def _everyday(english: bool) -> frozenset[str]:
+    return frozenset(stems(EVERYDAY_ENGLISH.split()) if english else EVERYDAY_CHINESE.split())
 
 
 def is_everyday(term: str) -> bool:
@@ -81,7 +71,6 @@ def is_everyday(term: str) -> bool:
 
 
 def rarity(term: str, having: int, notes: int) -> float:
-    """The IDF of a term that `having` of so many `notes` have, with imagined notes that steady it in a small vault."""
-    expected = P["p1"] if is_everyday(term) else P["p0"]
-    share = (max(having, 1) + P["k"] * expected) / (notes + 1 + P["k"])
-    return float((-math.log(share) / 4) ** P["e"])
+    """The IDF of a term that `having` of so many `notes` have; about 1 for one note in fifty."""
+    imagined = _IMAGINED_NOTES * (_EVERYDAY_SHARE if is_everyday(term) else _OTHER_SHARE)
+    return math.pow(math.log((notes + 1 + _IMAGINED_NOTES) / ((having or 1) + imagined)) / 4, _IDF_EXPONENT)

@@ -6,7 +6,7 @@ from okfkit.base.settings.definition import Section, setting
 class Recall(Section):
     enabled: bool = setting(True, "Add matching topics to an agent's prompts.")
     types: tuple[str, ...] = setting(("Topic",), 'Types of note that a model may see; `["*"]` for all.', layer="vault")
-    threshold: float = setting(0.5, "How likely a topic must be to answer the prompt.", bounds=(0.01, 1))
+    threshold: float = setting(0.6, "How likely a topic must be to answer the prompt.", bounds=(0.01, 1))
     top_k: int = setting(4, "The most matching topics in one turn.", bounds=(1, 20))
     form: str = setting(
         "pointer", "Show a topic as a short pointer or as a digest of its conclusion.", choices=("pointer", "digest")

@@ -1,0 +1,1 @@
+"""How well recall chooses, and the fitting of its gate."""

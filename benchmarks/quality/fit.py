@@ -1,0 +1,198 @@
+"""Fit the gate's coefficients, and report how they do on a set that they have not seen.
+
+python -m benchmarks.quality.fit FOLDER VAULT rewrites okfkit/recall/coefficients.py. FOLDER holds the labelled sets,
+and VAULT is a large real vault, for which `databricks-okf` was used.
+"""
+
+import functools
+import random
+import sqlite3
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.quality.figures import TOP, Answer, averaged, figures, print_table
+from benchmarks.quality.sets import (
+    SHORT_TOPICS,
+    Case,
+    Doc,
+    Prompt,
+    asked_by_title,
+    joined,
+    padded,
+    public_sets,
+    short_topics,
+    small_vault,
+    with_twins,
+)
+from okfkit.base.settings.table import Settings
+from okfkit.recall import coefficients, postings
+from okfkit.recall.gate import CANDIDATES
+from okfkit.recall.indexing import fields_of
+from okfkit.recall.query import read_prompt
+from okfkit.recall.ranking import rank, weigh
+from okfkit.recall.signals import Signals, contenders, gather, read_profiles
+from okfkit.recall.weights import Fields, impacts
+from okfkit.vault.reader import parse_note
+from okfkit.vault.topic import read_topic
+
+RIDGE = 0.001
+SMALL_VAULTS = {1: 60, 3: 30, 10: 15, 30: 10}  # how many of each size
+# How much each kind of vault counts in the fit, whatever its number of prompts.
+SHARES = {
+    "whole": 1,
+    1: 0.3,
+    3: 0.15,
+    10: 0.2,
+    30: 0.6,
+    "padded": 0.3,
+    "twins": 0.08,
+    "two questions": 0.08,
+    "by title": 0.5,
+}
+
+
+class Sample(NamedTuple):
+    """A prompt and its candidates."""
+
+    source: str
+    kind: str | int
+    prompt: Prompt
+    ids: list[str]
+    signals: list[Signals]
+    rivalry: list[list[float]]
+
+
+class Table(NamedTuple):
+    """Samples as arrays, with a place for every possible candidate."""
+
+    signals: np.ndarray  # the first is 1, for the bias
+    rivalry: np.ndarray
+    right: np.ndarray
+    weight: np.ndarray  # 0 for an empty place
+
+
+@functools.cache
+def _fields(doc: Doc) -> Fields:
+    note = parse_note("1.md", doc.markdown.encode())
+    return fields_of(note, read_topic(note))
+
+
+def _samples(source: str, kind: str | int, case: Case) -> Iterator[Sample]:
+    db = sqlite3.connect(":memory:")
+    db.executescript(postings.SCHEMA)
+    batch = postings.Batch(db)
+    ids = {batch.put(doc.id, _fields(doc), impacts(_fields(doc)).items()): doc.id for doc in case.docs}
+    batch.finish()
+    for prompt in case.prompts:
+        weighed = weigh(db, read_prompt(prompt.text))
+        ranked = rank(db, weighed, CANDIDATES)
+        notes = [candidate.note for candidate in contenders(ranked)]
+        evidence = gather(weighed, ranked, read_profiles(db, notes, weighed.notes)) if ranked else ([], [])
+        yield Sample(source, kind, prompt, [ids[note] for note in notes], *evidence)
+
+
+def all_samples(sets: dict[str, Case], vault: Path) -> Iterator[Sample]:
+    chance = random.Random(1)
+    chatter = [one for case in sets.values() for one in case.prompts if one.kind == "offtopic" and one.text.isascii()]
+    yield from _samples(vault.name, "by title", asked_by_title(vault, chatter, chance))
+    for name, case in sets.items():
+        half = case._replace(prompts=case.prompts[::2])
+        others = [doc for other in sets if other not in (name, SHORT_TOPICS) for doc in sets[other].docs]
+        pairs = joined([prompt for prompt in case.prompts if prompt.relevant], 300, chance)
+        yield from _samples(name, "whole", case)
+        yield from _samples(name, "padded", padded(half, others))
+        yield from _samples(name, "twins", with_twins(half, chance))
+        yield from _samples(name, "two questions", case._replace(prompts=[both for _, _, both in pairs]))
+        for size, count in SMALL_VAULTS.items():
+            for _ in range(count):
+                # In a vault of a few topics, nearly every prompt is about something else.
+                yield from _samples(name, size, small_vault(case, size, chance, least_unanswered=20 * (size < 10)))
+
+
+def tabulate(samples: list[Sample]) -> Table:
+    shape = len(samples), CANDIDATES
+    table = Table(
+        np.ones((*shape, 1 + len(Signals._fields))), np.zeros((*shape, CANDIDATES)), np.zeros(shape), np.zeros(shape)
+    )
+    sizes = Counter(sample[:2] for sample in samples)
+    for row, sample in enumerate(samples):
+        if count := len(sample.ids):
+            table.signals[row, :count, 1:] = sample.signals
+            table.rivalry[row, :count, :count] = sample.rivalry
+            table.right[row, :count] = [note in sample.prompt.relevant for note in sample.ids]
+            table.weight[row, :count] = SHARES[sample.kind] / sizes[sample[:2]]
+    return table
+
+
+def log_odds(table: Table, fitted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What `gate.judge` computes, and its derivatives. The last of `fitted` is the coefficient of the rivals."""
+    merit = np.minimum(table.signals @ fitted[:-1], 50)
+    each = table.rivalry * np.exp(merit)[:, None, :]
+    rivals = 1 + each.sum(2, keepdims=True)
+    slopes = np.concatenate([table.signals + fitted[-1] * (each / rivals) @ table.signals, np.log(rivals)], 2)
+    return merit + fitted[-1] * np.log(rivals[..., 0]), slopes
+
+
+def fit(table: Table) -> np.ndarray:
+    """Maximum likelihood with a light ridge, by Fisher scoring."""
+    real = table.weight > 0
+    weight, right = table.weight[real], table.right[real]
+    ridge = np.diag([*(RIDGE * table.signals[real].var(0)), 0])
+    fitted = np.array([-2, *[0] * len(Signals._fields), -0.7])
+    for _ in range(30):
+        odds, slopes = (values[real] for values in log_odds(table, fitted))
+        likely = 1 / (1 + np.exp(-odds))
+        curvature = (slopes.T * weight * likely * (1 - likely)) @ slopes + ridge + 1e-3 * np.eye(len(fitted))
+        step = np.linalg.solve(curvature, slopes.T @ (weight * (right - likely)) - ridge @ fitted)
+        fitted += step / max(1, abs(step).max() / 2)
+        if abs(step).max() < 0.005:
+            break
+    return fitted
+
+
+def _figures(samples: list[Sample], fitted: np.ndarray, least: float) -> dict[str, float]:
+    answers = []
+    for sample, odds in zip(samples, log_odds(tabulate(samples), fitted)[0], strict=True):
+        ranked = sorted(zip(-odds, sample.ids, strict=False))[:TOP]
+        injected = [note for negated, note in ranked if -negated >= least]
+        answers.append(Answer(sample.prompt, injected, [note for _, note in ranked]))
+    return figures(answers)
+
+
+def _calibration(table: Table, fitted: np.ndarray) -> dict[str, float]:
+    """For each fifth of the scale, the share of candidates with such a score that are right."""
+    fifth = (5 / (1 + np.exp(-log_odds(table, fitted)[0]))).astype(int).clip(0, 4)
+    weights = {f"{part / 5:g} to {(part + 1) / 5:g}": table.weight * (fifth == part) for part in range(5)}
+    return {band: (weight * table.right).sum() / (weight.sum() or 1) for band, weight in weights.items()}
+
+
+def _write(fitted: np.ndarray) -> None:
+    lines = "".join(f'    "{name}": {value:.3f},\n' for name, value in zip(Signals._fields, fitted[1:], strict=False))
+    Path(coefficients.__file__).write_text(
+        '"""The gate\'s coefficients, as `python -m benchmarks.quality.fit` wrote them."""\n\n'
+        f"BIAS = {fitted[0]:.3f}\nRIVALS = {fitted[-1]:.3f}\nCOEFFICIENTS = {{\n{lines}}}\n"
+    )
+
+
+def main(folder: str, vault: str) -> None:
+    public = public_sets(Path(folder))
+    samples = list(all_samples(public | {SHORT_TOPICS: short_topics()}, Path(vault)))
+    _write(fitted := fit(tabulate(samples)))
+    threshold, rows = Settings({}).recall.threshold, {}
+    least = np.log(threshold / (1 - threshold))
+    for name in [*public, SHORT_TOPICS]:
+        unseen = fit(tabulate([sample for sample in samples if sample.source != name]))
+        whole, small = ([sample for sample in samples if sample[:2] == (name, kind)] for kind in ("whole", 30))
+        rows[name] = _figures(whole, unseen, least) | {"F1, 30 notes": _figures(small, unseen, least)["F1"]}
+    print_table("left out of the fit", rows | {"mean of the public sets": averaged(rows[name] for name in public)})
+    tables = {str(kind): tabulate([sample for sample in samples if sample.kind == kind]) for kind in SHARES}
+    print_table("right, by vault and score", {kind: _calibration(table, fitted) for kind, table in tables.items()})
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,87 @@
+"""From notes to their entries in the index."""
+
+import marshal
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from okfkit.base.projects import normalise_project
+from okfkit.recall.postings import Batch
+from okfkit.recall.terms import spell
+from okfkit.recall.weights import Fields, impacts
+from okfkit.vault.cache import Cache, Progress
+from okfkit.vault.note import Note
+from okfkit.vault.topic import CONCLUSION, RECOMMENDATIONS, Topic, read_topic
+
+MOST_CHARS = 1_000_000  # of a field; the rest is not indexed
+_CARD_CHARS = 600
+_WORTH_SPREADING = 1000  # notes
+
+
+class _Entry(NamedTuple):
+    path: str
+    fields: Fields
+    terms: str  # as one string, since a list of them is slow to pass between processes
+    impacts: bytes
+    card: tuple[object, ...]  # its row, without the id
+
+
+def _prose(text: str) -> str:
+    """An address says little about a note, and would match every prompt that names its site."""
+    text = text[:MOST_CHARS]
+    return re.sub(r"https?://[!-(*-~]+", " ", text) if "://" in text else text
+
+
+def _items(texts: Iterable[str]) -> str:
+    return "\n".join(filter(None, map(spell, texts)))
+
+
+def fields_of(note: Note, topic: Topic) -> Fields:
+    rest = note.body.replace(topic.conclusion, "", 1)
+    for heading in CONCLUSION + RECOMMENDATIONS:
+        rest = rest.replace(f"# {heading}\n", "", 1)
+    # A file name is one more title, unless it is a date or a serial number or says nothing new.
+    name = note.name.replace("-", " ").replace("_", " ")
+    is_title = not any(map(str.isdigit, name)) and not set(spell(name).split()) <= set(spell(topic.title).split())
+    description, conclusion = spell(_prose(topic.description)), spell(_prose(topic.conclusion))
+    return Fields(
+        _items(topic.triggers),
+        spell(topic.title),
+        _items([*topic.aliases, name if is_title else ""]),
+        _items(topic.tags),
+        "" if conclusion.startswith(description) else description,
+        conclusion,
+        spell(_prose("\n".join([rest, *topic.open_questions, *topic.impact]))),
+    )
+
+
+def _entry(note: Note) -> _Entry:
+    topic = read_topic(note)
+    found = impacts(fields := fields_of(note, topic))
+    packed = marshal.dumps(tuple(topic._replace(conclusion=topic.conclusion[:_CARD_CHARS], recommendations="")), 4)
+    scope = normalise_project(topic.project), topic.status, bool(topic.superseded_by), topic.pinned
+    return _Entry(note.path, fields, " ".join(found), bytes(found.values()), (note.revision, *scope, packed))
+
+
+def _entries(cache: Cache, paths: list[str]) -> Iterator[_Entry]:
+    if len(paths) < _WORTH_SPREADING:
+        return map(_entry, cache.notes(paths))
+    from okfkit.recall.cores import map_on_cores
+
+    return map_on_cores(_entry, (note._replace(positions={}, links=()) for note in cache.notes(paths)))
+
+
+def write_notes(
+    db: sqlite3.Connection, cache: Cache, wanted: list[str], unwanted: Iterable[str], progress: Progress | None
+) -> None:
+    """Inside the caller's transaction."""
+    batch = Batch(db)
+    for path in unwanted:
+        db.execute("DELETE FROM cards WHERE id = ?", [batch.remove(path)])
+    for done, entry in enumerate(_entries(cache, wanted), 1):
+        note = batch.put(entry.path, entry.fields, zip(entry.terms.split(), entry.impacts, strict=True))
+        db.execute("INSERT OR REPLACE INTO cards VALUES (?, ?, ?, ?, ?, ?, ?)", [note, *entry.card])
+        if progress:
+            progress(done, len(wanted))
+    batch.finish()

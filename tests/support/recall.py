@@ -1,0 +1,25 @@
+"""Recalling from a real vault, as an agent's adapter does."""
+
+from okfkit.base.settings.table import Settings
+from okfkit.recall.recaller import Recaller
+from okfkit.recall.records import Turn
+from tests.support.vaults import topic_text
+
+PRICE = topic_text(title="Price cache expiry", triggers=["stale price"], tags=["redis"])
+DEPLOY = topic_text("A canary takes five percent of traffic.", title="Deploy process", triggers=["canary rollout"])
+ABOUT_PRICE = "why is the price stale?"
+ABOUT_DEPLOY = "how does the canary rollout work?"
+
+
+def with_settings(vault, **values):
+    """The vault with these `recall.*` settings."""
+    return vault._replace(settings=Settings({f"recall.{key}": value for key, value in values.items()}))
+
+
+def recall(vault, prompt, **turn):
+    with Recaller(vault) as recaller:
+        return recaller.recall(Turn(prompt, **turn))
+
+
+def ids(recalled):
+    return [hit.id for hit in recalled.injected]
