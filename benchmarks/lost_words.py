@@ -56,7 +56,8 @@ STEPS = ("open", "os.rename", "os.remove", "os.link", "os.rmdir", "subprocess.Po
 
 
 class Outcome(NamedTuple):
-    words: int  # written and not deliberately deleted
+    written: int
+    words: int  # of those, the ones that nobody deleted
     lost: list[str]
     markers: int  # times that a vault was seen with one
     converged: bool
@@ -259,9 +260,11 @@ class World:
             {file.relative_to(self.root / name): file.read_bytes() for file in files_of(self.root / name)}
             for name in ("last", *DEVICES)
         ]
-        wanted = set(self.ledger.read_bytes().split()) - self.deleted
+        wanted = (written := set(self.ledger.read_bytes().split())) - self.deleted
         lost = sorted(word.decode() for word in wanted - set(WORD.findall(b"\n".join(trees[0].values()))))
-        return Outcome(len(wanted), lost, self.markers, trees.count(trees[0]) == 4, self.crashes, self.done)
+        return Outcome(
+            len(written), len(wanted), lost, self.markers, trees.count(trees[0]) == 4, self.crashes, self.done
+        )
 
 
 def run(
@@ -291,7 +294,8 @@ def main() -> int:
                 root, options.seed, options.operations, options.kills, plain=name != "okfkit", timed_kills=True
             )
         print(
-            f"{name}: {len(outcome.lost):,} of {outcome.words:,} words are not on the remote, after"
+            f"{name}: of {outcome.written:,} words, {outcome.words:,} were never deleted. {len(outcome.lost):,} of"
+            " those are not on the remote, after"
             f" {options.operations:,} operations and {outcome.done['kill']} kills. Markers seen: {outcome.markers}."
             f" Crashes: {outcome.crashes}. Devices agree: {'yes' if outcome.converged else 'no'}.",
             flush=True,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from okfkit.cli.context import complete_note, current_vault, fresh_cache
-from okfkit.cli.output import json_option, print_diff, print_json, printable, say
+from okfkit.cli.output import json_option, print_diff, print_json, printable, progress_bar, say
 
 if TYPE_CHECKING:
     from okfkit.vault.root import Vault
@@ -15,34 +15,12 @@ if TYPE_CHECKING:
     from okfkit_sync.status import SyncStatus
 
 
-def _own_vault() -> "Vault":
-    """Any folder may be read, but only one that was set up is committed and pushed."""
-    from okfkit.base.errors import OkfError
-    from okfkit.base.language import _
-
-    if not (vault := current_vault()).initialised:
-        raise OkfError(_("{folder} has not been set up.").format(folder=vault.root), _("Run `okfkit init` there."))
-    return vault
-
-
-def _refresh_meta(vault: "Vault", status: "SyncStatus") -> "SyncStatus":
-    """A health note that cannot be written is worth a word, but must not hide how the sync went."""
-    from okfkit.app.meta import refresh_meta
-    from okfkit.base.errors import OkfError
-    from okfkit.vault.root import open_vault
-
-    try:
-        refresh_meta(fresh_cache(open_vault(vault.root)), status)
-    except OkfError as error:
-        return status._replace(notices=[*status.notices, str(error)])
-    return status
-
-
 def _status_now(vault: "Vault") -> "SyncStatus":
+    from okfkit.app.syncing import publish_status
     from okfkit_sync.status import read_status, remember_status
 
     remember_status(vault, status := read_status(vault))
-    return _refresh_meta(vault, status)
+    return publish_status(vault, status)
 
 
 @click.command()
@@ -57,11 +35,12 @@ def sync(only_pull: bool, diverged: Literal["join", "follow"] | None, undelete: 
     \b
     okfkit sync
     """
+    from okfkit.app.syncing import require_set_up, sync_now
     from okfkit.base.language import ngettext
-    from okfkit_sync.cycle import describe_cycle, run_cycle
+    from okfkit_sync.cycle import describe_cycle
     from okfkit_sync.status import has_synced
 
-    vault, lines = _own_vault(), []
+    vault, lines = require_set_up(current_vault()), []
     if undelete:
         from okfkit_sync import releasing
 
@@ -72,8 +51,8 @@ def sync(only_pull: bool, diverged: Literal["join", "follow"] | None, undelete: 
 
         if notice := first_push_notice(vault):
             click.echo(printable(notice), err=as_json)
-    cycle = run_cycle(vault, push=not only_pull, diverged=diverged or None)
-    cycle = cycle._replace(status=_refresh_meta(vault, cycle.status))
+    with progress_bar("Reading notes") as report:
+        cycle = sync_now(vault, push=not only_pull, diverged=diverged or None, progress=report)
     if as_json:
         print_json(cycle.status._asdict() | {key: getattr(cycle, key) for key in ("committed", "pulled", "pushed")})
     else:
@@ -146,13 +125,14 @@ def resolve(note: str, keep: Literal["note", "copy", "both"] | None, as_json: bo
     \b
     okfkit resolve price-cache-expiry --keep both
     """
+    from okfkit.app.syncing import require_set_up
     from okfkit.base.errors import OkfError
     from okfkit.base.language import _
     from okfkit.vault.lookup import matching_notes
     from okfkit_sync import resolving
     from okfkit_sync.conflicts import find_conflicts
 
-    vault = _own_vault()
+    vault = require_set_up(current_vault())
     if not (found := find_conflicts(vault, note)):
         found = [
             conflict
@@ -188,13 +168,14 @@ def allow(paths: tuple[str, ...], public: bool, as_json: bool) -> int:
     okfkit allow
     okfkit allow "notes/Example keys.md"
     """
+    from okfkit.app.syncing import require_set_up
     from okfkit.base.language import _
     from okfkit.vault.root import nfc, path_within
     from okfkit_sync import releasing
     from okfkit_sync.notices import some_of
     from okfkit_sync.status import describe_held
 
-    vault, lines, released = _own_vault(), [], []
+    vault, lines, released = require_set_up(current_vault()), [], []
     if public:
         lines.append(_("This vault may now be pushed to {url}.").format(url=releasing.allow_public(vault)))
     if paths or not public:
