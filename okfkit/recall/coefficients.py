@@ -1,25 +1,25 @@
 """The gate's coefficients, as `python -m benchmarks.quality.fit` wrote them."""
 
-BIAS = 0.283
-RIVALS = -0.933
+BIAS = 1.072
+RIVALS = -0.942
 COEFFICIENTS = {
-    "score": -0.056,
-    "vault_size": -0.077,
-    "note_length": -0.850,
-    "prompt_words": 3.068,
-    "clause_weight": 3.357,
-    "phrases": 0.738,
-    "one_term": -1.030,
-    "everyday_terms": -1.192,
-    "own_terms": 1.215,
-    "name_words": 2.704,
-    "named": 3.652,
-    "name_missing": -0.238,
-    "within_name": 10.016,
-    "within_prompt": 4.463,
-    "crowd": -1.956,
-    "short_prompt": -3.843,
-    "unspaced": -0.234,
-    "unspaced_clause": 9.525,
-    "unspaced_name_missing": -1.200,
+    "vault_size": -0.173,
+    "tiny_vault": -1.977,
+    "note_length": -0.749,
+    "prompt_words": 2.987,
+    "clause_weight": 2.804,
+    "phrases": 0.744,
+    "one_term": -1.150,
+    "everyday_terms": -1.075,
+    "own_terms": 1.208,
+    "name_words": 2.575,
+    "named": 3.724,
+    "name_missing": -0.216,
+    "within_name": 11.579,
+    "within_prompt": 6.504,
+    "crowd": -2.414,
+    "short_prompt": -3.834,
+    "unspaced": -0.359,
+    "unspaced_clause": 10.056,
+    "unspaced_name_missing": -1.296,
 }

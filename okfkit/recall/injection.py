@@ -21,7 +21,8 @@ _RECENT_SHOWN = ".recent"  # no topic has this id
 
 def _offer(match: Match) -> Offer:
     parts = match.judged.candidate.parts
-    matched = "matched " + ", ".join(sorted(parts, key=lambda term: -parts[term])[:_TERMS_NAMED])
+    telling = [term for term in parts if len(term) > 1] or list(parts)
+    matched = "matched " + ", ".join(sorted(telling, key=lambda term: -parts[term])[:_TERMS_NAMED])
     reasons = (matched, *match.notes, *(["conflicted"] if match.card.conflicted else []))
     if match.card is match.matched:
         return Offer(match.card, match.score, reasons, "match")

@@ -36,6 +36,8 @@ def _machine_made(lines: list[str]) -> list[bool]:
 
 def own_lines(prompt: str) -> list[str]:
     """The lines of `prompt` that say what is wanted."""
+    if "\x1b" in prompt:  # a terminal's colours
+        prompt = re.sub(r"\x1b\[[\d;]*m", "", prompt)
     pieces = prompt.split("```")
     outside, fenced = "\n".join(pieces[::2]), "\n".join(pieces[1::2])[-MOST_CHARS:]
     if len(outside) > MOST_CHARS:

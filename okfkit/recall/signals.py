@@ -22,8 +22,8 @@ _FAINT = 0.4  # a score; it keeps a weak match from looking good just because th
 class Signals(NamedTuple):
     """A name is a note's title, or one of its aliases or triggers. Amounts are logarithms, and shares run to 1."""
 
-    score: float  # for the length of the prompt
     vault_size: float
+    tiny_vault: float  # with a topic or two, nearly every prompt is about something else
     note_length: float
     prompt_words: float  # the share of its words, or Chinese characters, that the note has
     clause_weight: float  # the share of the clause that fits best, by the weight of its terms
@@ -79,7 +79,7 @@ class _Prompt:
     def __init__(self, weighed: Weighed) -> None:
         clauses, said = weighed.query.clauses, list(itertools.chain(*weighed.query.clauses))
         self.weights = weights = {term: weighed.weights[term] for term in said}
-        self.weight, self.length = sum(weights.values()), math.hypot(*weighed.weights.values())
+        self.weight = sum(weights.values())
         self.words = {term for term in weighed.weights if len(term) == 1 or not has_cjk(term)}
         self.unspaced = sum(is_unspaced(term[0]) for term in said) / len(said)
         self.unit = 1 / (1 + self.unspaced)  # a word makes about two pairs
@@ -132,8 +132,8 @@ def _signals(
     crowd = sum(rival.score for rival in rivals[:_CROWD]) / _CROWD
     name_words, named, name_missing, within_name, within_prompt = _name_signals(prompt, profile.names, found)
     return Signals(
-        score=math.log(score * math.sqrt(unit) / prompt.length + 0.05),
         vault_size=math.log(vault_size + 3),
+        tiny_vault=1 / vault_size,
         note_length=math.log(len(profile.terms) * unit + 3),
         prompt_words=len(prompt.words.intersection(parts)) / len(prompt.words),
         clause_weight=clause,

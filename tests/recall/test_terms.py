@@ -62,6 +62,7 @@ def test_keywords_are_as_written_and_not_everyday():
     [
         "2027-01-05 10:00:{n:02} worker started",
         "[ERROR] job {n} lost",
+        "\x1b[31mINFO\x1b[0m job {n} lost",
         "Jan  5 10:00:01 host app: job {n}",
         "    at com.shop.Cache.get(Cache.java:{n})",
         '  File "shop/cache.py", line {n}, in get',
