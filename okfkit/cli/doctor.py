@@ -59,9 +59,10 @@ def doctor(names: bool, everything: bool, as_json: bool) -> int:
     okfkit doctor --names
     """
     from okfkit.app.doctor.diagnosis import examine
-    from okfkit.base.projects import project_at
+    from okfkit.memory.checkouts import project_here
 
-    diagnosis = examine(fresh_cache(current_vault(or_here=True)), project_at(os.getcwd()), named=names)
+    vault = current_vault(or_here=True)
+    diagnosis = examine(fresh_cache(vault), project_here(vault, os.getcwd()), named=names)
     if as_json:
         print_json(diagnosis)
     else:

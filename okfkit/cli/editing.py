@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -19,7 +20,21 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_name_argument = click.argument("name", metavar="ID", shell_complete=complete_note)
+
+def _by_old_number(ctx: click.Context, param: click.Parameter, value: Any) -> Any:
+    """An imported memory still answers to its number."""
+    if isinstance(value, tuple):
+        return tuple(_by_old_number(ctx, param, name) for name in value)
+    sign = "#" if param.name == "id" else "#?"  # `save --id 404` may mean a new topic
+    if ctx.resilient_parsing or not re.fullmatch(sign + "[0-9]{1,16}", value or ""):
+        return value
+    from okfkit.app.importing.numbers import path_or_name
+
+    return path_or_name(fresh_cache(current_vault(or_here=True)), value)
+
+
+_NAMES_A_NOTE: dict[str, Any] = {"shell_complete": complete_note, "callback": _by_old_number}
+name_argument = click.argument("name", metavar="ID", **_NAMES_A_NOTE)
 _revision_option = click.option("--revision", help="Change nothing unless the topic still has this revision.")
 
 
@@ -43,7 +58,10 @@ def change_options(command: F) -> F:
 def caller_of(options: dict[str, Any]) -> "Caller":
     from okfkit.memory.callers import shell_caller
 
-    return shell_caller(current_vault())._replace(reason=options["reason"], dry_run=options["dry_run"])
+    caller = shell_caller(current_vault())
+    if caller.agent and sys.stdout.isatty() and not options["as_json"]:
+        say(f"This is the shell of an agent, so the change counts as {caller.agent}'s, not yours.", fg="yellow")
+    return caller._replace(reason=options["reason"], dry_run=options["dry_run"])
 
 
 def report(outcome: "Outcome", options: dict[str, Any]) -> int:
@@ -74,14 +92,14 @@ def _fields(options: dict[str, Any]) -> "Fields":
 
 
 @click.command(cls=ChangeCommand)
-@click.option("--id", shell_complete=complete_note, help="The topic to revise, or the id of the new one.")
+@click.option("--id", **_NAMES_A_NOTE, help="The topic to revise, or the id of the new one.")
 @click.option("--title", help="Else the conclusion's first words.")
 @click.option("--conclusion", help="What holds, and why. With -, it is read from standard input.")
 @click.option("--description", help="One sentence, for lists and recall.")
 @click.option("--recommendations", help="What to do about it.")
 @click.option("--tag", "tags", multiple=True, help="A tag.")
 @click.option("--trigger", "triggers", multiple=True, help="What someone would say when they need the topic.")
-@click.option("--depends", multiple=True, metavar="ID", shell_complete=complete_note, help="A topic it builds on.")
+@click.option("--depends", multiple=True, metavar="ID", **_NAMES_A_NOTE, help="A topic it builds on.")
 @click.option("--question", "open_questions", multiple=True, help="An open question.")
 @click.option("--impact", multiple=True, help="Something that it affects.")
 @click.option("--source", "sources", multiple=True, help="An address, path or name that it comes from.")
@@ -104,18 +122,18 @@ def save(id: str | None, is_global: bool, force: bool, revision: str | None, **o
     okfkit save --id invoice-numbers --conclusion "They never restart." --reason "The auditors asked."
     """
     from okfkit.memory import saving
-    from okfkit.memory.checkouts import project_named
+    from okfkit.memory.checkouts import project_to_assign
 
     if is_global and options["project"]:
         raise click.UsageError("Give either --project or --global.")
     fields, cache = _fields(options), _cache()
     if is_global or fields.project:
-        fields = fields._replace(project=project_named(cache.vault, fields.project or "").name)
+        fields = fields._replace(project=project_to_assign(cache.vault, fields.project or ""))
     return report(saving.save(cache, caller_of(options), fields, id, revision=revision, force=force), options)
 
 
 @click.command(cls=ChangeCommand)
-@_name_argument
+@name_argument
 @change_options
 def edit(name: str, **options: Any) -> int:
     """Change a topic in your editor (VISUAL or EDITOR), as one commit.
@@ -130,6 +148,8 @@ def edit(name: str, **options: Any) -> int:
     from okfkit.memory.changes import content_of
     from okfkit.memory.saving import rewrite
 
+    if not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):  # vi would wait for ever
+        raise OkfError("There is no terminal for an editor.", "Set EDITOR, or use `okfkit save --id`.")
     cache, caller = fresh_cache(current_vault()), caller_of(options)
     note = find_topic(cache, caller, name)
     draft = cache.vault.state_file(f"editing-{os.getpid()}.md")
@@ -145,7 +165,7 @@ def edit(name: str, **options: Any) -> int:
 
 
 @click.command(cls=ChangeCommand)
-@click.argument("name", metavar="[ID]", required=False, shell_complete=complete_note)
+@click.argument("name", metavar="[ID]", required=False, **_NAMES_A_NOTE)
 @click.option("--all", "every", is_flag=True, help="Every topic that is not deprecated.")
 @_revision_option
 @change_options
@@ -165,8 +185,8 @@ def confirm(name: str | None, every: bool, revision: str | None, **options: Any)
 
 
 @click.command(cls=ChangeCommand)
-@_name_argument
-@click.option("--successor", metavar="ID", shell_complete=complete_note, help="The topic to recall in its place.")
+@name_argument
+@click.option("--successor", metavar="ID", **_NAMES_A_NOTE, help="The topic to recall in its place.")
 @_revision_option
 @change_options
 def deprecate(name: str, successor: str | None, revision: str | None, **options: Any) -> int:
@@ -181,7 +201,7 @@ def deprecate(name: str, successor: str | None, revision: str | None, **options:
 
 
 @click.command(cls=ChangeCommand)
-@_name_argument
+@name_argument
 @_revision_option
 @change_options
 def forget(name: str, revision: str | None, **options: Any) -> int:
@@ -196,8 +216,8 @@ def forget(name: str, revision: str | None, **options: Any) -> int:
 
 
 @click.command(cls=ChangeCommand)
-@click.argument("survivor", shell_complete=complete_note)
-@click.argument("others", metavar="OTHER...", nargs=-1, required=True, shell_complete=complete_note)
+@click.argument("survivor", **_NAMES_A_NOTE)
+@click.argument("others", metavar="OTHER...", nargs=-1, required=True, **_NAMES_A_NOTE)
 @click.option("--conclusion", help="The new conclusion, or - for standard input; else the old ones are joined.")
 @click.option("--title", help="A new title for the survivor.")
 @click.option("--description", help="A new description for the survivor.")
@@ -219,7 +239,7 @@ def merge(survivor: str, others: tuple[str, ...], revisions: tuple[str, ...], **
 
 
 @click.command(cls=ChangeCommand)
-@_name_argument
+@name_argument
 @click.argument("new_id", metavar="NEW")
 @_revision_option
 @change_options
@@ -235,7 +255,7 @@ def move(name: str, new_id: str, revision: str | None, **options: Any) -> int:
 
 
 @click.command(cls=ChangeCommand)
-@_name_argument
+@name_argument
 @click.argument("commit", required=False)
 @change_options
 def restore(name: str, commit: str | None, **options: Any) -> int:

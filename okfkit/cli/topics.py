@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from okfkit.cli.context import complete_note, current_vault, fresh_cache
-from okfkit.cli.editing import ChangeCommand, caller_of, change_options, report
+from okfkit.cli.context import current_vault, fresh_cache
+from okfkit.cli.editing import ChangeCommand, caller_of, change_options, name_argument, report
 from okfkit.cli.output import json_option, print_json, print_table, say
 
 
@@ -75,7 +75,7 @@ def list_command(
 
 
 @click.command()
-@click.argument("name", metavar="ID", shell_complete=complete_note)
+@name_argument
 @json_option
 def show(name: str, as_json: bool) -> None:
     """Show a topic, with the notes that refer to it.
@@ -96,7 +96,7 @@ def show(name: str, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("name", metavar="ID", shell_complete=complete_note)
+@name_argument
 @click.option("--limit", "-n", type=click.IntRange(1), help="Only this many of the latest changes.")
 @json_option
 def history(name: str, limit: int | None, as_json: bool) -> None:
@@ -128,15 +128,14 @@ def project(old: str | None, new: str | None, to_global: bool, **change: Any) ->
     okfkit project
     okfkit project --reassign git:05e528c94892ac5b --to github.com/acme/shop
     """
-    from okfkit.memory.checkouts import project_here, project_named
+    from okfkit.memory.checkouts import project_here, project_to_assign
     from okfkit.memory.projects import list_projects, reassign
 
     if (new or to_global) and (old is None or (new and to_global)):
         raise click.UsageError("--reassign goes with either --to or --global.")
     vault = current_vault(or_here=old is None)
     if old is not None:
-        if not (name := "" if to_global else project_named(vault, new or ".").name) and not to_global:
-            raise click.UsageError("That folder is no project's checkout. Name the project with --to, or use --global.")
+        name = "" if to_global else project_to_assign(vault, new or ".")
         return report(reassign(fresh_cache(vault), caller_of(change), old, name), change)
     here = project_here(vault, os.getcwd())
     projects = list_projects(fresh_cache(vault), here)

@@ -54,7 +54,7 @@ def _mark(run: Run, queue: Observations, results: list[tuple[Edit, Done]]) -> No
     """An observation stays in the queue if any edit that rests on it was dropped."""
     unfinished = {id for edit, done in results if done.result == "dropped" for id in edit.observations}
     for edit, done in results:
-        queue.mark(edit.observations.keys() - unfinished, [done.id] if done.result in ("changed", "known") else [])
+        queue.mark(edit.observations.keys() - unfinished)
         if done.result == "changed" and (entry := run.cache.entry(f"{done.id}.md")):
             leave_written(run.ledger, edit.observations.values(), done.id, entry.revision)
     run.count(marked=len({id for edit, _ in results for id in edit.observations} - unfinished))

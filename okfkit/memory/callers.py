@@ -118,5 +118,9 @@ def checkout_of(project: str, caller: Caller) -> Project:
 
 def shell_caller(vault: Vault) -> Caller:
     """Whoever runs this process. An agent can use a shell too, and must not sign as a person there."""
-    agents = (name or os.environ[variable] for variable, name in _AGENT_SHELLS.items() if os.environ.get(variable))
+    variables = [variable for variable in _AGENT_SHELLS if os.environ.get(variable)]
+    # Claude Code runs its commands without a terminal, but its variable also reaches a person's, as in an IDE.
+    if variables == ["CLAUDECODE"] and os.isatty(0):
+        variables.clear()
+    agents = (_AGENT_SHELLS[variable] or os.environ[variable] for variable in variables)
     return Caller(agent=next(agents, ""), checkout=project_here(vault, os.getcwd()))

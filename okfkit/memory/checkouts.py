@@ -2,6 +2,8 @@
 
 import os
 
+from okfkit.base.errors import OkfError
+from okfkit.base.language import _
 from okfkit.base.projects import Project, find_git_folder, normalise_project, project_at
 from okfkit.vault.root import Vault
 
@@ -22,6 +24,17 @@ def project_named(vault: Vault, name: str) -> Project:
     """As a person gives it: the folder of a checkout, such as `.`, or the name that topics have for it."""
     is_folder = os.path.isdir(name) and (os.path.isabs(name) or name.startswith("."))
     return project_here(vault, name) if is_folder else project_called(name)
+
+
+def project_to_assign(vault: Vault, name: str) -> str:
+    """What topics record for `project_named`. A wrong folder must not show them everywhere, or nowhere."""
+    project = project_named(vault, name).name
+    if name and (not project or project.startswith(("./", "../", ".\\", "..\\"))):
+        raise OkfError(
+            _("The folder {folder} is no project's checkout.").format(folder=name),
+            _("Give the project's name, or use --global."),
+        )
+    return project
 
 
 def same_project(one: str, other: str, checkout: Project | None = None) -> bool:

@@ -100,7 +100,7 @@ def list_topics(
     limit: int | None = None,
 ) -> list[Listed]:
     """Newest first. `project` is a name, empty for global topics, or a checkout for all that it recalls."""
-    wanted = list(tags)
+    wanted = [tags] if isinstance(tags, str) else list(tags)
     with Ages(cache.vault) as ages:
         ages.refresh()
         found = [

@@ -6,11 +6,12 @@ import posixpath
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
 from okfkit.memory.callers import Caller, find_topic
+from okfkit.memory.canvases import repointed_canvases
 from okfkit.memory.changes import apply_change, content_of, edited, operation
 from okfkit.memory.links import led_astray, repointed
 from okfkit.memory.names import writable_path
 from okfkit.memory.outcomes import FileChange, Outcome
-from okfkit.memory.saving import is_taken, refuse_skipped
+from okfkit.memory.saving import in_known_folders, is_taken, refuse_skipped
 from okfkit.memory.versions import MOVED_TRAILER
 from okfkit.vault.cache import Cache
 from okfkit.vault.conflicts import original_of
@@ -22,6 +23,7 @@ def _destination(cache: Cache, note: Note, new_id: str) -> str:
     path = writable_path(new_id + note.name * new_id.endswith("/"), posixpath.dirname(note.path))
     if "/" not in new_id and os.path.isdir(cache.vault.file(new_id.strip())):
         path = writable_path(f"{new_id.strip()}/{note.name}", "")
+    path = in_known_folders(cache, path)
     twin = path.casefold() == note.path.casefold() and not cache.entry(path)
     if path != note.path and not twin and is_taken(cache, path):
         raise OkfError(_("{path} already exists.").format(path=path), _("Choose another id, or merge the two."))
@@ -59,5 +61,6 @@ def move(cache: Cache, caller: Caller, name: str, new_id: str, *, revision: str 
     moved = _relinked(cache, note, old, new, resolver)
     files = [FileChange(new, None, moved.after), moved._replace(after=None)]
     files += [_relinked(cache, source, old, new, resolver) for source in cache.notes(sorted(sources))]
+    files += repointed_canvases(cache, old, new, resolver)
     caller = caller._replace(trailers=(*caller.trailers, (MOVED_TRAILER, note.id)))
     return apply_change(cache, caller, f"Move {note.id} to {new[:-3]}", files, "moved", new)

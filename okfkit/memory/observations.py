@@ -15,14 +15,14 @@ from okfkit.vault.root import Vault
 
 KINDS = ("decision", "finding", "constraint", "question", "turn")
 STRIKES = 3
+MOST_CHARS = 100_000  # that are searched for secrets: far more than `add` keeps, so that none is cut in two
 _FILE = "observations.db"
 _KEPT_DAYS = 30  # how long the text of a settled observation is kept; its id stays, so an import can be repeated
-_MOST_READ = 100_000  # characters searched for secrets: far more than is kept, so that none is cut in two
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
 _MIGRATIONS = (
     """CREATE TABLE observations (
         id TEXT PRIMARY KEY, at REAL, kind TEXT, source TEXT, text TEXT, session TEXT, project TEXT,
-        attempts INTEGER, settled REAL, topics TEXT DEFAULT '[]'
+        attempts INTEGER, settled REAL
     );
     CREATE INDEX observations_by_state ON observations (settled, at) WHERE text != ''""",
 )
@@ -37,7 +37,10 @@ class Observation(NamedTuple):
     text: str
     session: str
     project: str
-    attempts: int  # how often a model has judged it and made no use of it
+    attempts: int = 0  # how often a model has judged it and made no use of it
+
+
+_COLUMNS = ", ".join(Observation._fields)
 
 
 class Observations:
@@ -55,36 +58,33 @@ class Observations:
         self.db.close()
 
     def add(
-        self,
-        text: str,
-        kind: str = "finding",
-        source: str = "model",
-        session: str = "",
-        project: str = "",
-        *,
-        id: str | None = None,
-        at: float | None = None,
-        attempts: int = 0,
+        self, text: str, kind: str = "finding", source: str = "model", session: str = "", project: str = ""
     ) -> Observation:
-        """Secrets are masked before the text is cut to its limit. An `id` that was ever added is not added again."""
+        """Secrets are masked before the text is cut to `observe.max_chars`."""
         settings = self.vault.settings
-        text = mask_secrets(text.strip()[:_MOST_READ].encode(errors="replace").decode(), settings)
+        text = mask_secrets(text.strip()[:MOST_CHARS].encode(errors="replace").decode(), settings)
         if not text:
             raise OkfError(_("The observation is empty."), _("Say in a sentence what was decided or found."))
         if len(text) > settings.observe.max_chars:
             text = text[: settings.observe.max_chars - 1] + "…"
-        at = time.time() if at is None else at
-        kind = kind if kind in KINDS else "finding"
-        added = Observation(id or f"obs-{os.urandom(6).hex()}", at, kind, source, text, session, project, attempts)
-        self.db.execute("INSERT OR IGNORE INTO observations VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, '[]')", added)
-        return added
+        return self._insert(
+            Observation(f"obs-{os.urandom(6).hex()}", time.time(), kind, source, text, session, project)
+        )
 
-    def knows(self, id: str) -> bool:
-        return self.db.execute("SELECT 1 FROM observations WHERE id = ?", [id]).fetchone() is not None
+    def take_over(self, observations: Iterable[Observation]) -> None:
+        """Add another tool's, masked but whole. An id that was ever added is not added again."""
+        with transaction(self.db):
+            for observation in observations:
+                self._insert(observation._replace(text=mask_secrets(observation.text, self.vault.settings)))
+
+    def _insert(self, observation: Observation) -> Observation:
+        row = observation if observation.kind in KINDS else observation._replace(kind="finding")
+        self.db.execute(f"INSERT OR IGNORE INTO observations ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+        return row
 
     def pending(self, limit: int | None = None, project: str | None = None) -> list[Observation]:
         """Oldest first."""
-        query = f"""SELECT {", ".join(Observation._fields)} FROM observations
+        query = f"""SELECT {_COLUMNS} FROM observations
             WHERE {_PENDING} AND (?1 IS NULL OR project = ?1) ORDER BY at, rowid LIMIT ?2"""
         return list(map(Observation._make, self.db.execute(query, [project, -1 if limit is None else limit])))
 
@@ -92,15 +92,12 @@ class Observations:
         """Of those pending."""
         return int(self.db.execute(f"SELECT count(*) FROM observations WHERE {_PENDING}").fetchone()[0])
 
-    def mark(self, ids: Iterable[str], topics: Iterable[str] = ()) -> None:
-        """These are distilled, into the topics with these ids. Marking twice is harmless."""
+    def mark(self, ids: Iterable[str]) -> None:
+        """These are distilled. Marking twice is harmless."""
         now = time.time()
-        query = f"""UPDATE observations SET settled = coalesce(settled, ?), topics = (
-            SELECT json_group_array(value)
-            FROM (SELECT value FROM json_each(topics) UNION SELECT value FROM json_each(?))
-        ) WHERE id {_IN_LIST}"""
+        query = f"UPDATE observations SET settled = coalesce(settled, ?) WHERE id {_IN_LIST}"
         with transaction(self.db):
-            self.db.execute(query, [now, json.dumps(list(topics)), json.dumps(list(ids))])
+            self.db.execute(query, [now, json.dumps(list(ids))])
             self.db.execute(
                 "UPDATE observations SET text = '' WHERE settled < ? AND text != ''", [now - _KEPT_DAYS * DAY]
             )
@@ -119,7 +116,7 @@ class Observations:
 
     def reopen(self, ids: Iterable[str]) -> None:
         """Make these pending again, if their text is still kept."""
-        query = f"UPDATE observations SET settled = NULL, attempts = 0, topics = '[]' WHERE id {_IN_LIST}"
+        query = f"UPDATE observations SET settled = NULL, attempts = 0 WHERE id {_IN_LIST}"
         self.db.execute(query, [json.dumps(list(ids))])
 
 

@@ -27,6 +27,17 @@ def is_taken(cache: Cache, path: str) -> bool:
     return path.casefold() in twins or os.path.lexists(cache.vault.file(path))
 
 
+def in_known_folders(cache: Cache, path: str) -> str:
+    """With each folder spelled as the vault has it: where case does not count, `Topics/` is `topics/`."""
+    if not (folder := path.rpartition("/")[0]):
+        return path
+    twins = [found for found, is_folder in cache.named(name_key(folder)) if is_folder]
+    if folder in twins:
+        return path
+    known = next((found for found in twins if found.casefold() == folder.casefold()), None)
+    return (known or in_known_folders(cache, folder)) + path[len(folder) :]
+
+
 def refuse_skipped(cache: Cache, path: str) -> None:
     if skip_test(skip_rules(cache.vault))(path):
         raise OkfError(
@@ -38,7 +49,7 @@ def refuse_skipped(cache: Cache, path: str) -> None:
 def _new_path(cache: Cache, caller: Caller, title: str, id: str | None) -> str:
     folder = cache.vault.settings.notes.topics_folder
     if id is not None:
-        path = writable_path(unwrapped(id), folder)
+        path = in_known_folders(cache, writable_path(unwrapped(id), folder))
         if caller.scope is None:
             if is_taken(cache, path):
                 raise OkfError(_("{path} exists, but is not a topic.").format(path=path), _("Choose another id."))

@@ -141,7 +141,7 @@ def _outcome_lines(outcome: Outcome) -> Iterator[str]:
         yield _("Project: {name}").format(name=outcome.project)
     if outcome.triggers:
         yield _("Triggers, taken from its text: {words}").format(words=", ".join(outcome.triggers))
-    others = [file.path[:-3] for file in outcome.files if file.after is not None and file.path[:-3] != outcome.id]
+    others = [id for id, file in zip(outcome.changed, outcome.files, strict=True) if file.after and id != outcome.id]
     if others and outcome.id:
         yield _("Also changed: {ids}").format(ids=_ids(others))
     if outcome.dependents:

@@ -61,12 +61,12 @@ def _source(text: str, front: Frontmatter) -> str:
 def _with_meta(text: str, front: Frontmatter, meta: dict[str, Any]) -> str:
     if canonical(meta) == canonical(front.meta):
         return text
-    if problem := read_frontmatter(render_block(meta)).problem:
-        raise Uneditable(f"The new values do not fit. {problem.message}", problem.hint)
     for deep in (True, False):
         source = Patch(_source(text, front), newline_of(text), deep=deep).document(front.meta, meta)
         if _holds(edited := _with_source(text, front, source), meta):
             return edited
+    if problem := read_frontmatter(render_block(meta)).problem:
+        raise Uneditable(f"The new values do not fit. {problem.message}", problem.hint)
     raise Uneditable(
         "That key cannot be changed without changing others.",
         "Write the frontmatter as plain `key: value` lines, without &anchors, or make this change by hand.",

@@ -1,10 +1,12 @@
 import json
+import os
 import shlex
 import sys
 
 import pytest
 
 from okfkit.cli.main import run
+from tests.support.predecessors import import_from, ltm_export, memory
 from tests.support.vaults import git, okfkit, topic_text, write
 
 
@@ -99,6 +101,8 @@ def test_a_topic_through_its_life(command):
         ["restore", "a"],
         ["save", "--revision", "1", "--conclusion", "A"],
         ["project", "--reassign", "shop"],
+        ["save", "--id", "a", "--project", "."],  # no checkout, which must not make it global
+        ["save", "--id", "a", "--project", "./mistyped"],
     ],
 )
 def test_a_failure_is_json_too_and_changes_nothing(command, vault, arguments):
@@ -139,6 +143,35 @@ def test_an_agent_with_a_shell_does_not_sign_as_a_person(command, vault, monkeyp
     command("confirm", "a")
     assert "verified" in file.read_text() and "human:" not in file.read_text()
     assert command("forget", "a", "--json")["action"] == "deprecated"
+
+
+@pytest.mark.parametrize(("variable", "is_person"), [("CLAUDECODE", True), ("GEMINI_CLI", False)])
+def test_a_terminal_is_a_persons_unless_the_agent_uses_one(command, vault, monkeypatch, variable, is_person):
+    file = write(vault, "topics/a.md", topic_text())
+    monkeypatch.setenv(variable, "1")
+    monkeypatch.setattr(os, "isatty", lambda descriptor: descriptor == 0)
+    command("confirm", "a")
+    assert ("human:" in file.read_text()) == is_person
+
+
+def test_edit_starts_no_editor_that_nobody_could_close(command, vault, monkeypatch):
+    write(vault, "topics/a.md", topic_text())
+    for variable in ("VISUAL", "EDITOR"):
+        monkeypatch.delenv(variable, raising=False)
+    assert "no terminal" in command("edit", "a", status=2)
+
+
+def test_an_imported_memory_answers_to_its_old_number(command, vault, tmp_path):
+    rows = [memory(7, "Seventh."), memory(8, "Eighth."), memory(9, "Ninth.")]
+    import_from(vault, ltm_export(tmp_path / "a.json", rows))
+    write(vault, "9.md", "A note of that name.")
+    ids = [command("show", name, "--json")["id"] for name in ("7", "#9", "9")]
+    assert ids == ["topics/seventh", "topics/ninth", "9"]
+    assert "Revised topics/seventh." in command("save", "--id", "#7", "--conclusion", "Changed.")
+    assert "Saved topics/8." in command("save", "--id", "8", "--conclusion", "A new one.")
+    assert "Merged into topics/seventh." in command("merge", "7", "#8")
+    import_from(vault, ltm_export(tmp_path / "b.json", [memory(7, "Another machine's.", createdAt=5)]))
+    assert "could be any of" in command("forget", "7", status=2)
 
 
 def test_edit_commits_what_the_editor_wrote(command, vault, monkeypatch):

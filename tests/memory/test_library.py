@@ -36,3 +36,9 @@ def test_failures_are_one_exception(tmp_path):
     with pytest.raises(okfkit.OkfError, match="has not been set up"):
         okfkit.sync(vault=tmp_path)
     assert not hasattr(okfkit, "nothing")
+
+
+def test_a_failure_of_the_system_is_that_exception_too(vault):
+    write(vault, "topics", "A file where the folder belongs.")
+    with pytest.raises(okfkit.OkfError, match="topics"):
+        okfkit.save(vault=vault.root, conclusion="Use tabs.")

@@ -73,3 +73,24 @@ def test_a_failure_half_way_puts_everything_back(cache, monkeypatch):
         move(cache, PERSON, "old", "new")
     cache.refresh()
     assert cache.paths() == ["a.md", "b.md", "topics/old.md"] and text_of(cache, "a") == "[[old]]"
+
+
+def test_the_cards_of_a_canvas_follow_and_no_other_byte_changes(cache):
+    canvas = (
+        '{\n\t"nodes":[\n\t\t{"id":"1","type":"file","file":"topics/%s.md","subpath":"#Conclusion"},\n'
+        '\t\t{"id":"2","type":"text","text":"See\\n[[%s|\\"it\\"]] `[[old]]`"},\n'
+        '\t\t{"id":"3","type":"text","text":"\\u00e9 \\"file\\":\\"topics/old.md\\""}\n\t]\n}'
+    )
+    write(cache.vault, "topics/old.md", topic_text())
+    board, broken = write(cache.vault, "board.canvas", canvas % ("old", "old")), b'{"text":"\xff'
+    other = write(cache.vault, "broken.canvas", broken + b'"')
+    commit_all(cache)
+    assert "board.canvas" in move(cache, PERSON, "old", "新").changed
+    assert (board.read_bytes().decode(), other.read_bytes()) == (canvas % ("新", "新"), broken + b'"')
+    assert git(cache.vault.root, "status", "--porcelain") == ""
+
+
+def test_no_folder_gets_a_twin_in_another_letter_case(cache):
+    write(cache.vault, "topics/old.md", topic_text())
+    assert saved(cache, id="Topics/Shop/a", conclusion="Use tabs.").id == "topics/Shop/a"
+    assert move(cache, PERSON, "old", "TOPICS/shop/").id == "topics/Shop/old"

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from okfkit.base.errors import OkfError
-from okfkit.memory.observations import Observations, count_pending
+from okfkit.memory.observations import Observation, Observations, count_pending
 
 TOKEN = "ghp_" + "a1B2" * 9
 
@@ -39,11 +39,10 @@ def test_an_empty_observation_is_refused(queue):
 
 
 def test_marking_touches_no_other_observation_however_old(queue):
-    queue.db.execute("BEGIN")
-    ids = [queue.add(f"Number {number}.", at=number).id for number in range(2500)]
-    queue.db.execute("COMMIT")
-    queue.mark(ids[-2:], ["topics/a"])
-    queue.mark(ids[-2:], ["topics/a"])
+    ids = [f"obs-{number}" for number in range(2500)]
+    queue.take_over(Observation(id, 0, "finding", "model", "Old words.", "", "") for id in ids)
+    queue.mark(ids[-2:])
+    queue.mark(ids[-2:])
     assert [observation.id for observation in queue.pending()] == ids[:-2]
 
 
@@ -56,11 +55,11 @@ def test_the_third_strike_gives_up(queue):
 
 
 def test_settled_text_is_dropped_after_a_month_but_its_id_is_never_added_again(queue, monkeypatch):
-    queue.mark([queue.add("Old words.", id="obs-1").id])
+    queue.mark([(added := queue.add("Old words.")).id])
     monkeypatch.setattr(time, "time", lambda now=time.time: now() + 31 * 86400)
     queue.mark([])
-    queue.add("Old words.", id="obs-1")
-    assert queue.knows("obs-1") and queue.count() == 0 and "Old words." not in "".join(queue.db.iterdump())
+    queue.take_over([added])
+    assert queue.count() == 0 and "Old words." not in "".join(queue.db.iterdump())
 
 
 def test_writers_at_the_same_time_lose_nothing(vault):

@@ -60,7 +60,7 @@ def test_a_topic_keeps_every_byte_that_needs_no_change(vault, bundle):
     lines = Path(vault.file("topics/cache.md")).read_text().split("\n")
     added = [line for line in lines if line.startswith(("imported:", "  x-digest:"))]
     assert len(added) == 2
-    assert [line for line in lines if line not in added] == text.split("\n")
+    assert [line for line in lines if line not in added] == text.replace("agent:", "process:").split("\n")
 
 
 def test_wrapped_depends_and_old_links_lead_to_their_topics(vault, bundle):
@@ -306,3 +306,18 @@ def test_a_vault_inside_the_source_is_refused(bundle):
     bundle.save("cache")
     with pytest.raises(OkfError, match="lies in what is to be imported"):
         import_from(make_vault(bundle.folder / "vault"), bundle.folder)
+
+
+def test_a_long_pending_observation_arrives_whole_but_for_its_secrets(vault, tmp_path):
+    bundle = Bundle(tmp_path / "long")
+    bundle.log_conversation(observation(1, "word " * 790 + "ghp_" + "a1B2" * 9 + " end"))
+    import_from(vault, bundle.folder)
+    with Observations(vault) as queue:
+        assert [each.text for each in queue.pending()] == ["word " * 790 + "[masked GitHub token] end"]
+
+
+def test_an_imported_topic_passes_strict_validation(vault, tmp_path):
+    bundle = Bundle(tmp_path / "plain")
+    bundle.save("cache", description="About it.", verified={"by": "agent:checker", "at": "2026-03-05T10:00:00.000Z"})
+    import_from(vault, bundle.folder)
+    assert okfkit("validate", "--strict", "--json", vault=vault).json["findings"] == []

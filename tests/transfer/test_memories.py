@@ -222,6 +222,18 @@ def test_the_usual_places_are_searched_and_migrated_rows_come_once(vault, home):
     assert numbered(vault, 1) == ["topics/invoices-are-numbered-per-year.md", "topics/never-migrated.md"]
 
 
+def test_what_dsh_ltm_changed_or_forgot_after_migrating_is_kept_but_not_recalled(vault, tmp_path):
+    rows = [memory(1, INVOICES), memory(2, "Port 5432."), memory(3, "Forgotten."), memory(4, "Long. " + "x" * 2000)]
+    old = database(tmp_path / "memory.db", [*rows, memory(9, "Written after the migration.")], 0)
+    edited = memory(2, "Port 6432.", updatedAt=CREATED + DAY)
+    new = database(tmp_path / "ltm.db", [rows[0], edited, memory(5, "Learnt by dsh-ltm.")])
+    _, report = import_from(vault, old, new)
+    topics = topics_of(vault).values()
+    assert {topic.title for topic in topics if topic.status == "deprecated"} == {"Port 5432", "Forgotten"}
+    assert (len(topics), [remark.subject for remark in report.remarks]) == (7, ["#2", "#3"])
+    assert [(again.already, again.remarks) for again in import_from(vault, old, new)] == [(3, []), (5, [])]
+
+
 def test_a_project_memory_is_recalled_in_its_checkout_alone(vault, tmp_path):
     (shop := tmp_path / "shop" / "src").mkdir(parents=True)
     git(shop.parent, "init", "--quiet")

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from okfkit.app.importing.records import Remark, check_size, fingerprint_of
 from okfkit.base.times import parse_instant
-from okfkit.memory.observations import Observation
+from okfkit.memory.observations import MOST_CHARS, Observation
 
 LOG = "meta/observations.jsonl"
+_NO_OBSERVATION = f"The line is not an observation, in UTF-8 JSON and of up to {MOST_CHARS:,} characters."
 
 
 class Log(NamedTuple):
@@ -19,14 +20,14 @@ class Log(NamedTuple):
 
 def _observation(line: bytes, fallback_time: float) -> tuple[Observation, bool]:
     row = json.loads(line)
-    if not isinstance(text := row["text"], str) or not text.strip():
+    if not isinstance(text := row["text"], str) or not 0 < len(text.strip()) <= MOST_CHARS:
         raise ValueError
-    kind, source, session = (str(row.get(field) or "") for field in ("kind", "source", "sessionId"))
+    fields = (str(row.get(field) or "").strip() for field in ("kind", "source", "sessionId", "text"))
+    kind, source, session, text = (field.encode(errors="replace").decode() for field in fields)
     attempts = row["attempts"] if row.get("attempts") in (1, 2) else 0
     at = parse_instant(str(row.get("at"))) or fallback_time
     # The id goes into the vault's ledger, so it is one of ours whatever the log holds.
     known_as = "old-" + fingerprint_of(json.dumps(row.get("id") or row).encode())
-    text = text.encode(errors="replace").decode()
     return Observation(known_as, at, kind, source, text, session, "", attempts), row.get("distilled") is True
 
 
@@ -43,7 +44,7 @@ def read_observations(bundle: str) -> Log:
                 observation, done = _observation(line, modified)
             except (ValueError, LookupError, TypeError, RecursionError):
                 if line.strip():
-                    left_out.append(Remark(f"{LOG}:{number}", "The line is not an observation in UTF-8 JSON."))
+                    left_out.append(Remark(f"{LOG}:{number}", _NO_OBSERVATION))
                 continue
             found[observation.id] = observation
             if done:

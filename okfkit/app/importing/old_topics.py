@@ -102,6 +102,9 @@ def _changes(old: OldTopic, paths: Mapping[str, str], digest: str) -> dict[Any, 
         changes["superseded_by"] = _reference(redirect[1], paths)
     if old.project != old.topic.project:
         changes["project"] = old.project
+    for stamp in (("generated",), *note.items("verified")):
+        if (actor := note.text(*stamp, "by")).startswith("agent:"):  # OKF has no such kind of actor
+            changes[*stamp, "by"] = f"process:{actor.removeprefix('agent:')}"
     if digest:
         changes["generated", "x-digest"] = digest
     return changes | {MARK: key_of(old.slug)}

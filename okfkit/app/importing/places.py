@@ -12,7 +12,6 @@ from okfkit.vault.root import is_initialised
 Kind = Literal["bundle", "database", "export"]
 
 _BUNDLE_FILES = ("observations.jsonl", "injections.jsonl", "distill-state.json", "consolidate-state.json")
-# dsh-ltm comes before dsh-memory, whose rows it may have taken over.
 _IN_A_HOME = ("topics", "llmwiki", "memory/ltm.db", "memory/memory.db", "ltm.db", "memory.db")
 _WHAT_IMPORTS = "Name a dsh-topics-memory folder, a dsh-ltm or dsh-memory database, or a JSON export."
 

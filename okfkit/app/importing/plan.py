@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from okfkit.app.importing.ledger import Entry, origin_of
+from okfkit.app.importing.migrated import retire_migrated
 from okfkit.app.importing.places import Source
 from okfkit.app.importing.placing import Layout, Placed, place_records
 from okfkit.app.importing.records import Contents, Record, Step, fingerprint_of
@@ -87,6 +88,7 @@ def _commits(layout: Layout, steps: Sequence[Step], paths: Mapping[str, str]) ->
 
 def plan_import(layout: Layout, source: Source, contents: Contents) -> Plan:
     ledger, origin = layout.ledger, origin_of(layout.vault.device, source.path)
+    contents = retire_migrated(contents, ledger)
     judged = place_records(layout, contents, origin)
     present = {record.key for record in contents.records}
     # Topics that were deleted in the source get their history too, so that `restore` can bring them back.

@@ -14,7 +14,7 @@ from okfkit.app.importing.report import Report, make_report
 from okfkit.app.importing.tuning import Tuned, tuned_settings
 from okfkit.app.importing.writing import write_plan
 from okfkit.app.meta import refresh_meta
-from okfkit.base.database import transaction
+from okfkit.app.syncing import require_set_up
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
 from okfkit.base.settings.changes import set_setting
@@ -38,8 +38,7 @@ def _check_vault(vault: Vault, sources: Sequence[Source]) -> None:
                 _("The vault {vault} lies in what is to be imported.").format(vault=vault.root),
                 _("Set one up in another folder with `okfkit init DIR`."),
             )
-    if not vault.initialised:
-        raise OkfError(_("{folder} is not set up yet.").format(folder=vault.root), _("Run `okfkit init` there."))
+    require_set_up(vault)
 
 
 def _settings_for(plan: Plan, settings: Settings) -> list[Tuned]:
@@ -51,9 +50,8 @@ def _settings_for(plan: Plan, settings: Settings) -> list[Tuned]:
 
 def _carry_out(layout: Layout, plan: Plan, chosen: Mapping[str, object]) -> list[str]:
     if plan.observations:
-        with Observations(layout.vault) as queue, transaction(queue.db):
-            for id, at, kind, source, text, session, project, attempts in plan.observations:
-                queue.add(text, kind, source, session, project, id=id, at=at, attempts=attempts)
+        with Observations(layout.vault) as queue:
+            queue.take_over(plan.observations)
     uncommitted = write_plan(layout, plan)
     for key, value in chosen.items():
         set_setting(layout.vault.root, key, value)
@@ -75,12 +73,13 @@ def import_sources(
     vault: Vault, sources: Sequence[Source], *, dry_run: bool = False, progress: Progress | None = None
 ) -> list[Report]:
     _check_vault(vault, sources)
-    contents = [_READERS[source.kind](source.path, vault.settings) for source in sources]
+    read = [(source, _READERS[source.kind](source.path, vault.settings)) for source in sources]
+    read.sort(key=lambda pair: pair[1].tool == "dsh-memory")  # after dsh-ltm, which may have taken over its rows
     reports, settings = [], vault.settings
     with Cache(vault) as cache:
         with changing(cache, Caller(dry_run=dry_run)):
             layout = Layout(Ledger(cache))
-            plans = [plan_import(layout, *pair) for pair in zip(sources, contents, strict=True)]
+            plans = [plan_import(layout, *pair) for pair in read]
             for plan in plans:
                 tuned = _settings_for(plan, settings)
                 chosen = {each.key: each.value for each in tuned if each.applied}
