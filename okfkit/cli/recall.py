@@ -11,7 +11,8 @@ from okfkit.cli.context import current_vault, fresh_cache
 from okfkit.cli.output import json_option, print_json, print_table, printable, progress_bar, say
 
 if TYPE_CHECKING:
-    from okfkit.recall.records import Explanation, Recalled
+    from okfkit.recall.explaining import Explanation
+    from okfkit.recall.records import Recalled
     from okfkit.recall.search import Result
 
 _STRONGEST_SIGNALS = 3

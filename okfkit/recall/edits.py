@@ -16,12 +16,10 @@ _CHANGED_FROM_ELSEWHERE = ("9p", "afs", "ceph", "cifs", "drvfs", "fuse", "lustre
 
 def _is_local(root: str) -> bool:
     with open("/proc/self/mounts", encoding="utf-8", errors="replace") as file:
-        mounts = [(point.replace("\\040", " ").rstrip("/") + "/", kind) for _, point, kind, *_ in map(str.split, file)]
+        mounts = {point.replace("\\040", " ").rstrip("/") + "/": kind for _, point, kind, *_ in map(str.split, file)}
     inside = f"{root}/"
-    _, around = max(
-        reversed([(len(point), kind) for point, kind in mounts if inside.startswith(point)]), key=lambda mount: mount[0]
-    )
-    kinds = [around, *(kind for point, kind in mounts if point.startswith(inside))]
+    around = max(filter(inside.startswith, mounts), key=len, default="")
+    kinds = [kind for point, kind in mounts.items() if point == around or point.startswith(inside)]
     return not any(kind.startswith(_CHANGED_FROM_ELSEWHERE) for kind in kinds)
 
 

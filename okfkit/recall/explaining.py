@@ -1,5 +1,7 @@
 """Why a prompt recalled what it did."""
 
+from typing import NamedTuple
+
 from okfkit.recall.gate import CANDIDATES, Judged, judge, probability
 from okfkit.recall.index import Card
 from okfkit.recall.lifecycle import Shelf
@@ -7,10 +9,32 @@ from okfkit.recall.matching import candidates, hidden_notes
 from okfkit.recall.postings import count_postings, read_fields
 from okfkit.recall.query import read_prompt
 from okfkit.recall.ranking import rank, weigh
-from okfkit.recall.records import Explanation, Recalled, Verdict, WeighedTerm
+from okfkit.recall.records import Recalled
 from okfkit.recall.terms import lone_characters
 
 _ALL = 1 << 30
+
+
+class WeighedTerm(NamedTuple):
+    term: str
+    weight: float
+    notes: int  # how many have it
+
+
+class Verdict(NamedTuple):
+    """What became of one candidate."""
+
+    id: str
+    probability: float
+    outcome: str
+    fields: dict[str, list[str]]  # the terms that it matched in each
+    evidence: dict[str, float]  # what each signal added to the log-odds
+
+
+class Explanation(NamedTuple):
+    threshold: float
+    terms: list[WeighedTerm]
+    candidates: list[Verdict]
 
 
 def _verdict(shelf: Shelf, card: Card, judged: Judged, likelihood: float, outcome: str) -> Verdict:

@@ -5,9 +5,9 @@ import marshal
 import os
 import sqlite3
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, TypeVar
 
-from okfkit.base.database import PATIENT, damage, discard, is_busy, is_damage, open_cache, transaction
+from okfkit.base.database import PATIENT, Store, damage, discard, is_busy, is_damage, open_cache, transaction
 from okfkit.base.version import VERSION
 from okfkit.recall import postings
 from okfkit.recall.postings import IN_LIST
@@ -41,7 +41,7 @@ class Card(NamedTuple):
     conflicted: bool
 
 
-class Index:
+class Index(Store):
     """Call `update` after each refresh of `cache`. `wait` is how many seconds it may wait for another process."""
 
     def __init__(self, cache: Cache, *, wait: float = PATIENT) -> None:
@@ -49,15 +49,6 @@ class Index:
         self._wait = wait
         self._file = cache.vault.cache_file(f"index-{VERSION}-{FORMAT}.db")
         self.db = open_cache(self._file, _SCHEMA, wait=wait)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self.db.close()
 
     def _start_again(self) -> None:
         self.db.close()

@@ -67,7 +67,7 @@ def _entry(note: Note) -> _Entry:
 def _entries(cache: Cache, paths: list[str]) -> Iterator[_Entry]:
     if len(paths) < _WORTH_SPREADING:
         return map(_entry, cache.notes(paths))
-    from okfkit.recall.cores import map_on_cores
+    from okfkit.base.cores import map_on_cores
 
     return map_on_cores(_entry, (note._replace(positions={}, links=()) for note in cache.notes(paths)))
 

@@ -1,8 +1,10 @@
 """The inverted index: for each term, the notes that have it and its impact on each."""
 
 import bisect
+import itertools
 import json
 import sqlite3
+import sys
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -19,6 +21,7 @@ CREATE TABLE size (notes INTEGER);
 INSERT INTO size VALUES (0)
 """
 IN_LIST = "IN (SELECT value FROM json_each(?))"
+_IS_STRONG = bytes(200).ljust(256, b"\1")  # by impact
 _BETWEEN_FIELDS = "\f"
 
 
@@ -40,6 +43,12 @@ def count_notes(db: sqlite3.Connection) -> int:
 def read_postings(db: sqlite3.Connection, terms: Iterable[str]) -> dict[str, "array[int]"]:
     rows = db.execute(f"SELECT term, postings FROM terms WHERE term {IN_LIST}", [json.dumps(list(terms))])
     return {term: _unpack(blob) for term, blob in rows}
+
+
+def strong_postings(postings: "array[int]") -> "array[int]":
+    """Those with the impact of a word in the title. Sifting them out is far quicker than scoring them all."""
+    last_bytes = postings.tobytes()[0 if sys.byteorder == "little" else 3 :: 4]
+    return array("I", itertools.compress(postings, last_bytes.translate(_IS_STRONG)))
 
 
 def count_postings(db: sqlite3.Connection, terms: Iterable[str]) -> dict[str, int]:

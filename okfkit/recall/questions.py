@@ -32,20 +32,18 @@ def two_questions(weighed: Weighed, candidates: list[Candidate]) -> list[Weighed
         parts = map(candidate.parts.get, said, itertools.repeat(0.0))
         return list(itertools.accumulate(map(operator.truediv, parts, repeats), initial=0.0))
 
-    firsts, best = up_to_each_term(first), (0.0, 0)
+    firsts = up_to_each_term(first)
+    best_gain, cut = _LEAST_STRENGTH * firsts[-1], 0
     places = range(_FEWEST_TERMS, len(said) - _FEWEST_TERMS + 1)
-    for other in others:
-        others_ = up_to_each_term(other)
-        ahead = list(map(operator.sub, others_, firsts))
+    for seconds in map(up_to_each_term, others):
+        ahead = list(map(operator.sub, seconds, firsts))
         # What the total gains if the other note takes the terms before a place, or those after it.
         for gains in (ahead, [ahead[-1] - before for before in ahead]):
             gain = max(gains[places.start : places.stop])
-            if gain > max(_LEAST_GAIN * others_[-1], _LEAST_STRENGTH * firsts[-1], best[0]):
+            if gain > max(_LEAST_GAIN * seconds[-1], best_gain):
                 good = [place for place in places if gains[place] >= 0.9 * gain]
-                best = (
-                    gain,
-                    max(ends.intersection(good) or [good[len(good) // 2]], key=lambda place: (gains[place], place)),
-                )
-    if not (cut := best[1]):
+                at_clause_end = [(gains[place], place) for place in good if place in ends]
+                best_gain, cut = gain, max(at_clause_end)[1] if at_clause_end else good[len(good) // 2]
+    if not cut:
         return []
     return [weighed.narrowed(query_of(sliced(clauses, *span))) for span in ((0, cut), (cut, len(said)))]

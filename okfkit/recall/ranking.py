@@ -8,13 +8,15 @@ from bisect import bisect_left
 from collections.abc import Collection
 from typing import NamedTuple
 
-from okfkit.recall.postings import IN_LIST, count_notes, read_postings
+from okfkit.recall.postings import IN_LIST, count_notes, read_postings, strong_postings
 from okfkit.recall.query import Query
 from okfkit.recall.weights import FULL_IMPACT, rarity
 
 _UNKNOWN = 0.6  # a term that no note has is as often a chance word as a telling one
 _MOST_TERMS = 64
 _LEAST_EFFORT = 3000  # postings
+_SIFTED_PER_POSTING = 2
+_PLENTY = 500  # notes
 
 
 class Candidate(NamedTuple):
@@ -52,8 +54,15 @@ def weigh(db: sqlite3.Connection, query: Query) -> Weighed:
 def _rough_scores(weighed: Weighed, effort: int) -> dict[int, float]:
     scores: dict[int, float] = {}
     so_far = scores.get
+    sifting = _SIFTED_PER_POSTING * effort
     for term, postings in weighed.postings.items():
-        if len(postings) > effort and scores:
+        if len(term) == 1 and len(scores) > _PLENTY:  # a lone character hardly finds what its pairs did not
+            continue
+        # Of a common term, the notes that are mainly about it are still worth finding.
+        if scores and effort / 2 < len(postings) <= sifting:
+            sifting -= len(postings)
+            postings = strong_postings(postings)
+        if scores and len(postings) > effort:
             continue
         effort -= len(postings)
         weight = weighed.weights[term]

@@ -8,13 +8,14 @@ from okfkit.recall.injection import compose
 from okfkit.recall.lifecycle import Shelf
 from okfkit.recall.log import log_turn
 from okfkit.recall.matching import hidden_notes
-from okfkit.recall.records import Explanation, Recalled, Turn
+from okfkit.recall.records import Recalled, Turn
 from okfkit.vault.ages import Ages
 from okfkit.vault.cache import Cache, Progress
 from okfkit.vault.root import Vault
 
 if TYPE_CHECKING:
     from okfkit.recall.edits import Edits
+    from okfkit.recall.explaining import Explanation
 
 MOST_TO_READ = 400  # changed notes; more are left to the background
 MOST_TO_SCAN = 10_000  # notes; a larger vault is scanned in the background
@@ -89,7 +90,7 @@ class Recaller:
         """From the index as it stands, and with no trace in the log."""
         return self.index.read(lambda: self._compose(turn))
 
-    def explain(self, turn: Turn, recalled: Recalled) -> Explanation:
+    def explain(self, turn: Turn, recalled: Recalled) -> "Explanation":
         from okfkit.recall.explaining import explain
 
         return self.index.read(lambda: explain(self._shelf(turn), turn.prompt, recalled))

@@ -34,28 +34,6 @@ class Hit(NamedTuple):
     labels: tuple[str, ...] = ()
 
 
-class WeighedTerm(NamedTuple):
-    term: str
-    weight: float
-    notes: int  # how many have it
-
-
-class Verdict(NamedTuple):
-    """What became of one candidate."""
-
-    id: str
-    probability: float
-    outcome: str
-    fields: dict[str, list[str]]  # the terms that it matched in each
-    evidence: dict[str, float]  # what each signal added to the log-odds
-
-
-class Explanation(NamedTuple):
-    threshold: float
-    terms: list[WeighedTerm]
-    candidates: list[Verdict]
-
-
 class Recalled(NamedTuple):
     text: str = ""
     tokens: int = 0

@@ -69,13 +69,10 @@ def search(
         hidden = _out_of_scope(index, project, status)
         if pinned is not None:
             hidden |= index.notes_where("pinned != ?", pinned)
-        if tags or stale is not None:
-            cards = index.cards("TRUE")
-            hidden |= {
-                card.note
-                for card in cards
-                if not _has_tags(card, tags) or stale not in (None, stale is None or shelf.is_stale(card))
-            }
+        if tags:
+            hidden |= {card.note for card in index.cards("TRUE") if not _has_tags(card, tags)}
+        if stale is not None:
+            hidden |= {card.note for card in index.cards("TRUE") if shelf.is_stale(card) != stale}
         ranked = rank(index.db, weighed, max(most, _REORDERED), hidden=hidden, thorough=True)
         # The gate knows more than the score does, so it orders the first few. They keep the scores of their places.
         order = [judged.candidate for judged in judge(index.db, weighed, ranked[:_REORDERED])]

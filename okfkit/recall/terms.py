@@ -49,6 +49,7 @@ def _opencc_tables() -> bytes:
         return file.read()
 
 
+@functools.cache
 def is_unspaced(char: str) -> bool:
     return char >= "\u0e00" and any(first <= char <= last for first, last in _UNSPACED) and _is_letter(char)
 

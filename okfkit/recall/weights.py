@@ -70,7 +70,11 @@ def is_everyday(term: str) -> bool:
     return term in _everyday(term.isascii())
 
 
+@functools.lru_cache(maxsize=4096)
+def _idf(having: int, share: float, notes: int) -> float:
+    return math.pow(math.log((notes + 1 + _IMAGINED_NOTES) / (having + share * _IMAGINED_NOTES)) / 4, _IDF_EXPONENT)
+
+
 def rarity(term: str, having: int, notes: int) -> float:
     """The IDF of a term that `having` of so many `notes` have; about 1 for one note in fifty."""
-    imagined = _IMAGINED_NOTES * (_EVERYDAY_SHARE if is_everyday(term) else _OTHER_SHARE)
-    return math.pow(math.log((notes + 1 + _IMAGINED_NOTES) / ((having or 1) + imagined)) / 4, _IDF_EXPONENT)
+    return _idf(having or 1, _EVERYDAY_SHARE if is_everyday(term) else _OTHER_SHARE, notes)
