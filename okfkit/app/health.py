@@ -3,19 +3,52 @@
 import json
 import posixpath
 import re
+import time
 from collections.abc import Sequence
+from itertools import islice
 from urllib.parse import quote
 
 from okfkit.app.status import Status, findings_text
 from okfkit.base.language import _
+from okfkit.base.settings.notes import Notes
+from okfkit.base.times import DAY
 from okfkit.curation.overview import describe_proposal, failures
+from okfkit.vault.ages import Ages
+from okfkit.vault.cache import Cache
+from okfkit.vault.conflicts import original_of
 from okfkit.vault.generated import MARK
+from okfkit.vault.topic import TOPIC, read_topic, stale_from
+from okfkit_sync.status import SyncStatus
 from okfkit_validators.finding import Finding
 
 MOST_ITEMS = 10  # of each kind
 _LONGEST_SENTENCE = 600
 # A code span stays as it is. Anything else that Markdown or Obsidian would act on gets a backslash.
 _SYNTAX = re.compile(r"(?<!`)(`[^`]+`)(?!`)|[\\`*\[\]<>#|~=$%&^]|(?<!\w)_|_(?!\w)")
+
+
+def aged_topics(cache: Cache) -> list[str]:
+    """The paths of the oldest topics that age alone makes stale, up to one more than are shown.
+
+    A `stale_after` that has passed is a finding. Only notes with an old last commit are loaded, to keep this cheap.
+    """
+    settings, now = cache.vault.settings, time.time()
+    topics = [entry for entry in cache.entries() if entry.type.casefold() == TOPIC.casefold()]
+    if not topics:
+        return []
+    with Ages(cache.vault) as ages:
+        ages.refresh()
+        changed = {entry.path: ages.changed_at(entry) for entry in topics}
+    limit = now - settings.notes.stale_days * DAY
+    old = [path for path, at in changed.items() if settings.notes.stale_days and at <= limit and not original_of(path)]
+    aged = (
+        note.path
+        for note in cache.notes(sorted(old, key=changed.__getitem__))
+        if (topic := read_topic(note)).status != "deprecated"
+        and topic.stale_after is None
+        and stale_from(topic, changed[note.path], settings) <= now
+    )
+    return list(islice(aged, MOST_ITEMS + 1))
 
 
 def _plain(text: str) -> str:
@@ -45,6 +78,22 @@ def _findings(findings: list[Finding], severity: str, total: int, folder: str) -
     shown = [finding for finding in findings if finding.severity == severity][:MOST_ITEMS]
     items = [line.format(link=_link(one.path, folder), line=one.line, message=_plain(one.message)) for one in shown]
     return _items(items, "okfkit validate", total)
+
+
+def _aged(paths: list[str], notes: Notes) -> list[str]:
+    line = _("{link} has not changed for over {days} days: if it still holds, set `confirmed` to today.")
+    items = [line.format(link=_link(path, notes.meta_folder), days=notes.stale_days) for path in paths]
+    if len(items) > MOST_ITEMS:
+        items[MOST_ITEMS:] = [_("…and more: run `okfkit list --stale`.")]
+    return [f"- {item}" for item in items]
+
+
+def _timeless(sync: SyncStatus) -> SyncStatus:
+    """The age of a lock would rewrite the note at every attempt to sync."""
+    if sync.problem != "lock":
+        return sync
+    message = _("Syncing has stopped at a lock of git's, such as `.git/index.lock`; `okfkit status` names it.")
+    return sync._replace(message=message)
 
 
 def _needs_doing(status: Status, folder: str) -> list[str]:
@@ -77,13 +126,14 @@ def _needs_doing(status: Status, folder: str) -> list[str]:
     ]
 
 
-def health_text(status: Status, folder: str) -> str:
-    """For a note in `folder`. It holds no time of day, so it changes only when the vault's health does."""
-    sync, report = status.sync, status.report
+def health_text(status: Status, aged: list[str], notes: Notes) -> str:
+    """It holds no time of day, so it changes only when the vault's health does."""
+    status = status._replace(sync=_timeless(status.sync))
+    sync, report, folder = status.sync, status.report, notes.meta_folder
     next_step = sync.hint if sync.state in ("offline", "local-only") else ""
     sections = {
         _("Needs doing"): _needs_doing(status, folder) or [_("Nothing needs you.")],
-        _("Worth a look"): _findings(report.findings, "warning", report.warnings, folder),
+        _("Worth a look"): _findings(report.findings, "warning", report.warnings, folder) + _aged(aged, notes),
         _("State"): [f"- {_plain(line)}" for line in (f"{sync.message} {next_step}", *sync.notices)]
         + [f"- {findings_text(report)}"],
     }

@@ -1,22 +1,49 @@
 """Keeping the derived files in `meta/` in line with the vault."""
 
-from okfkit.app.health import health_text
-from okfkit.app.status import Status, read_status
+import contextlib
+import threading
+from collections.abc import Iterator
+
+from okfkit.app.health import aged_topics, health_text
+from okfkit.app.status import read_status
 from okfkit.vault.backlinks import write_backlinks
 from okfkit.vault.cache import Cache
 from okfkit.vault.generated import meta_path, write_generated
-from okfkit_sync.status import SyncStatus
+from okfkit.vault.root import Vault
+from okfkit_sync.status import SyncStatus, last_status
 
-
-def write_health(cache: Cache, status: Status) -> None:
-    text = health_text(status, cache.vault.settings.notes.meta_folder)
-    write_generated(cache.vault.file(meta_path(cache.vault, "Health.md")), text.encode())
+_SECONDS_BETWEEN_LOOKS = 1.0
 
 
 def refresh_meta(cache: Cache, sync: SyncStatus | None = None) -> None:
     """Write the backlinks and the health note from a refreshed cache. Without `sync`, git is asked for the state."""
-    if cache.vault.initialised:
+    if (vault := cache.vault).initialised:
         try:
             write_backlinks(cache)
         finally:
-            write_health(cache, read_status(cache, sync))
+            text = health_text(read_status(cache, sync), aged_topics(cache), vault.settings.notes)
+            write_generated(vault.file(meta_path(vault, "Health.md")), text.encode())
+
+
+@contextlib.contextmanager
+def refreshing_meanwhile(vault: Vault) -> Iterator[None]:
+    """Let `meta/` follow edits while the caller waits on a remote that may keep silent. A quick one costs no look."""
+    done = threading.Event()
+
+    def follow() -> None:
+        seen = written = ""
+        while not done.wait(_SECONDS_BETWEEN_LOOKS):
+            # The caller refreshes `meta/` afterwards, and reports whatever still fails then.
+            with contextlib.suppress(Exception), Cache(vault) as cache:
+                cache.refresh()
+                if cache.cursor == seen != written:  # the same at two looks, so no save is half done
+                    refresh_meta(cache, last_status(vault))
+                    written = seen
+                seen = cache.cursor
+
+    (thread := threading.Thread(target=follow)).start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

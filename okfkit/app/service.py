@@ -7,6 +7,7 @@ import sys
 from typing import NamedTuple
 
 from okfkit.app.service_managers import MANAGERS, Job
+from okfkit.app.syncing import require_set_up
 from okfkit.base.errors import OkfError
 from okfkit.base.files import read_if_present, write_atomically
 from okfkit.base.folders import vault_folder
@@ -40,13 +41,11 @@ def _job(vault: Vault, name: str) -> Job:
 
 def _rehearse(job: Job, environment: dict[str, str]) -> None:
     """A fetch that works in the terminal may owe that to a token or an SSH agent that the service will not have."""
-    done = subprocess.run(
-        [*job.command, "--check"], env=environment, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8"
-    )
+    done = subprocess.run([*job.command, "--check"], env=environment, stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode != 0:
         raise OkfError(
             _("The service is not installed, since it could not sync. {reason}").format(
-                reason=" ".join(done.stderr.removeprefix("Error:").split())
+                reason=" ".join(done.stderr.decode(errors="replace").removeprefix("Error:").split())
             ),
             _(
                 "A service does not see this terminal's variables, such as GITHUB_TOKEN. If `okfkit sync` works here, "
@@ -62,8 +61,6 @@ def installed_service(vault: Vault, platform: str = sys.platform) -> Service | N
 
 def install_service(vault: Vault, platform: str = sys.platform) -> Service:
     """Start the watcher now and at each login. If that fails, things are left as they were."""
-    from okfkit.app.watch import require_set_up
-
     require_set_up(vault)
     if platform not in MANAGERS:
         raise OkfError(_("okfkit knows no service manager on this system."), _("Have it run `okfkit watch` at login."))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from okfkit.app.presence import DETACHED, Presence, running_watcher
 from okfkit.base.language import _, ngettext
+from okfkit.base.settings.table import Settings
 from okfkit.curation.overview import Overview, overview, status_lines
 from okfkit.vault.cache import Cache, Entry
 from okfkit.vault.topic import is_recallable
@@ -39,10 +40,14 @@ def _most_pressing(report: Report, entries: list[Entry]) -> Report:
     return report._replace(findings=[found for _key, same in by_note for found in islice(same, _FINDINGS_OF_A_NOTE)])
 
 
+def count_topics(entries: list[Entry], settings: Settings) -> int:
+    return sum(is_recallable(entry.path, entry.type, settings) for entry in entries)
+
+
 def read_status(cache: Cache, sync: SyncStatus | None = None) -> Status:
     """Of a refreshed cache. A caller who has just synced passes what it found."""
     vault, entries = cache.vault, cache.entries()
-    topics = sum(is_recallable(entry.path, entry.type, vault.settings) for entry in entries)
+    topics = count_topics(entries, vault.settings)
     report = _most_pressing(validate(cache), entries)
     sync = sync or sync_status.read_status(vault)
     return Status(vault.root, sync, topics, report, running_watcher(vault), overview(vault))

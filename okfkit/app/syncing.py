@@ -8,7 +8,7 @@ from okfkit.base.language import _
 from okfkit.vault.cache import Cache, Progress
 from okfkit.vault.root import Vault, open_vault
 from okfkit_sync.cycle import Cycle, run_cycle
-from okfkit_sync.status import SyncStatus
+from okfkit_sync.status import SyncStatus, read_status, remember_status
 
 
 def require_set_up(vault: Vault) -> Vault:
@@ -24,9 +24,17 @@ def publish_status(vault: Vault, status: SyncStatus, progress: Progress | None =
         with Cache(open_vault(vault.root)) as cache:  # a pull may have changed the settings
             cache.refresh(progress=progress)
             refresh_meta(cache, status)
-    except OkfError as error:
-        return status._replace(notices=[*status.notices, str(error)])
+    except (OkfError, OSError) as error:
+        from okfkit.base.failures import explain
+
+        return status._replace(notices=[*status.notices, str(explain(error))])
     return status
+
+
+def status_now(vault: Vault) -> SyncStatus:
+    """After a change to what sync has to do, let `meta/` and a running watcher know at once. It uses no network."""
+    remember_status(vault, status := read_status(vault))
+    return publish_status(vault, status)
 
 
 def sync_now(

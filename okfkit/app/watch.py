@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Mapping
 
 from okfkit.app import presence
 from okfkit.app.commentary import Commentary, polling_reason
-from okfkit.app.meta import refresh_meta
+from okfkit.app.meta import refresh_meta, refreshing_meanwhile
+from okfkit.app.syncing import require_set_up
 from okfkit.base.errors import OkfError
 from okfkit.base.failures import explain
 from okfkit.base.files import read_if_present
-from okfkit.base.language import _
 from okfkit.base.settings.layers import shared_file, user_file
 from okfkit.base.settings.table import Settings
 from okfkit.curation.models import is_chosen
@@ -30,13 +30,6 @@ from okfkit_sync.status import SyncStatus, last_status
 _LONGEST_NAP = 1.0  # seconds; then it looks at what sends no event: settings, and requests from other processes
 _CURATION_PAUSE = 60.0
 _SLEPT = 30.0  # the wall clock gains at least this much on the monotonic one while the machine sleeps
-
-
-def require_set_up(vault: Vault) -> None:
-    if not vault.initialised:
-        raise OkfError(
-            _("{folder} is not set up as a vault.").format(folder=vault.root), _("Run `okfkit init` there first.")
-        )
 
 
 class _LiveSet:
@@ -113,7 +106,7 @@ class Watcher:
             self._note({EVERYTHING})
             self.timetable.pulled_at = -NEVER  # the change may let out what has been waiting
         self._settings_files = files
-        require_set_up(vault := open_vault(self.vault.root))
+        vault = require_set_up(open_vault(self.vault.root))
         self.vault = self._cache.vault = vault._replace(settings=Settings({**vault.settings.chosen, **self._overrides}))
         self.timetable.settings = self.vault.settings.watch
 
@@ -178,7 +171,8 @@ class Watcher:
             timetable.unsettled.clear()
         push = due.push or (due.pull and not timetable.editing)
         unsettled = _LiveSet(self._is_unsettled)
-        cycle = run_cycle(self.vault, pull=due.pull, push=push, unsettled=unsettled, back_off=True)
+        with refreshing_meanwhile(self.vault):
+            cycle = run_cycle(self.vault, pull=due.pull, push=push, unsettled=unsettled, back_off=True)
         self.events.expect(cycle.pulled)
         self._put_off = cycle.deferred and (due.push or self._put_off)
         if (retry_at := cycle.status.retry_at) and (pause := retry_at - time.time()) > 0:

@@ -56,14 +56,15 @@ def watch(check: bool, until_idle: bool, **options: object) -> None:
     """
     from okfkit.app.detached import idle_test
     from okfkit.app.presence import DETACHED, holding_vault
-    from okfkit.app.watch import Watcher, require_set_up
+    from okfkit.app.syncing import require_set_up
+    from okfkit.app.watch import Watcher
     from okfkit.base.language import _
     from okfkit.base.settings.layers import checked
     from okfkit_sync.transport import check_remote
 
     given = {f"watch.{name}": value for name, value in options.items() if value is not None}
     overrides = {key: checked(key, value) for key, value in given.items()}
-    require_set_up(vault := current_vault())
+    vault = require_set_up(current_vault())
     if check:
         check_remote(vault)
         say(_("The watcher can run here."))

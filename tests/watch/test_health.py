@@ -1,6 +1,8 @@
 """`meta/Health.md` and `okfkit status`."""
 
 import os
+import re
+import time
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,7 @@ from okfkit.vault.reader import parse_note
 from okfkit.vault.root import open_vault
 from okfkit_sync.cycle import run_cycle
 from okfkit_validators.report import validate
-from tests.support.vaults import okfkit, topic_text, write
+from tests.support.vaults import git, okfkit, topic_text, write
 from tests.support.watching import Pair
 
 BROKEN = "---\ntitle: [\n---\n"
@@ -68,6 +70,28 @@ def test_it_is_not_rewritten_when_nothing_changed(tmp_path):
     assert "Nothing needs you." in health(vault, run_cycle(vault).status)
     health(vault)
     assert {file: file.stat().st_ino for file in before} == before
+
+
+def test_the_growing_age_of_a_lock_does_not_rewrite_it(vault):
+    lock, texts = write(vault, ".git/index.lock", ""), set()
+    for hours in (3, 4):
+        os.utime(lock, (time.time() - hours * 3600,) * 2)
+        texts.add(health(vault, run_cycle(vault).status))
+    (text,) = texts
+    assert "index.lock" in text.partition("# Needs doing")[2].partition("# State")[0]
+
+
+def test_topics_that_nobody_has_touched_for_long_are_worth_a_look(vault):
+    notes = {"old": {}, "retired": {"status": "deprecated"}, "dated": {"stale_after": "2999-01-01T00:00:00Z"}}
+    for name, keys in (notes | {"confirmed": {"confirmed": time.strftime("%Y-%m-%d")}}).items():
+        write(vault, f"topics/{name}.md", topic_text(name, **keys))
+    write(vault, "Diary.md", "No topic.")
+    git(vault.root, "add", ".")
+    git(vault.root, "commit", "--message", "Add", "--date", "2020-01-01T00:00:00Z")
+    write(vault, "topics/new.md", topic_text("New."))
+    assert re.findall(r"\[\[(.+)\]\] has not changed for over 90 days", health(vault)) == ["topics/old"]
+    write(vault, "topics/old.md", topic_text("Checked again."))
+    assert "has not changed" not in health(vault)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows refuses such names")

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from okfkit.app import watch
+from okfkit.app import meta, watch
 from okfkit.app.detached import idle_test
 from okfkit.app.presence import note_activity, running_watcher
 from okfkit.base.settings.changes import set_setting
@@ -19,6 +19,7 @@ from okfkit.vault.ages import Ages
 from okfkit.vault.cache import Cache
 from okfkit_sync import events, repository
 from tests.support.vaults import git, topic_text, write
+from tests.support.waiting import wait_for
 from tests.support.watching import Pair, driven, holdings
 
 
@@ -149,6 +150,21 @@ def test_text_typed_during_a_fetch_is_left_alone(pair, monkeypatch):
         assert pair.read("topics/a.md") == typed
         watcher.advance(100)
     assert pair.is_pushed("Typed meanwhile") and pair.is_pushed("Theirs")
+
+
+def test_edits_are_validated_while_the_remote_keeps_silent(pair, watcher, monkeypatch):
+    run_git, seen = repository.run_git, []
+
+    def silent_fetch(folder, *args, **options):
+        if "fetch" in args and not seen:
+            write(pair.vault, "topics/a.md", topic_text("See [[nowhere]]."))
+            seen.append(wait_for(lambda: "nowhere" in pair.read("meta/Health.md")))
+        return run_git(folder, *args, **options)
+
+    monkeypatch.setattr(meta, "_SECONDS_BETWEEN_LOOKS", 0.01)
+    monkeypatch.setattr(repository, "run_git", silent_fetch)
+    watcher.advance(120)
+    assert seen == [True]
 
 
 def test_a_note_that_was_being_typed_in_at_the_start_gets_its_quiet_time(pair):
