@@ -8,19 +8,25 @@ import math
 import os
 import sys
 import webbrowser
+from collections.abc import Callable
 from pathlib import Path
 from string import Template
 from typing import Any, NamedTuple
 
 from okfkit.base.database import transaction
+from okfkit.base.errors import OkfError
+from okfkit.base.files import read_if_present
 from okfkit.base.language import _, language
 from okfkit.base.projects import normalise_project
 from okfkit.vault.ages import Ages
 from okfkit.vault.cache import Cache
 from okfkit.vault.conflicts import original_of
-from okfkit.vault.generated import MARK, meta_path, write_generated
+from okfkit.vault.generated import MARK, is_generated, meta_path, write_generated
+from okfkit.vault.root import Vault, path_within
 from okfkit.vault.topic import CONCLUSION, find_section, is_recallable, read_topic, stale_from
 from okfkit_sync.conflicts import conflicts_among
+from okfkit_sync.repository import find_repository
+from okfkit_sync.scope import Scope
 
 EXCERPT_CHARS = 500
 # Of several links from one note to another, the page shows the kind that comes first here.
@@ -38,13 +44,22 @@ def _excerpt(text: str) -> str:
     return text if len(text) <= EXCERPT_CHARS else text[:EXCERPT_CHARS].rstrip() + "…"
 
 
-def _nodes(cache: Cache, ages: Ages) -> list[dict[str, Any]]:
+def _withheld(vault: Vault, file: str) -> Callable[[str], bool]:
+    """A page that will itself be synced must not quote the notes that stay on this machine."""
+    if (path := path_within(vault.root, file)) and vault.initialised and (repo := find_repository(vault)):
+        scope = Scope(repo)
+        if not scope.stays_here(path):
+            return scope.is_private
+    return lambda path: False
+
+
+def _nodes(cache: Cache, ages: Ages, withheld: Callable[[str], bool]) -> list[dict[str, Any]]:
     """Every note but listings, which link to everything, and conflicted copies, which mark their note instead."""
     settings, entries = cache.vault.settings, cache.entries()
     conflicted = {conflict.note for conflict in conflicts_among(cache.files())}
     nodes = []
     for entry in entries:
-        if original_of(entry.path) or (note := cache.note(entry.path)) is None or note.reserved:
+        if original_of(entry.path) or withheld(entry.path) or (note := cache.note(entry.path)) is None or note.reserved:
             continue
         topic, is_topic = read_topic(note), is_recallable(entry.path, entry.type, settings)
         concludes = find_section(note, CONCLUSION) is not None
@@ -136,18 +151,30 @@ def _page(root: str, nodes: list[dict[str, Any]], links: list[tuple[int, int, in
     )
 
 
+def _chosen_file(out: str) -> str:
+    file = os.path.abspath(os.path.expanduser(out))
+    file = os.path.join(file, "graph.html") if os.path.isdir(file) else file
+    # A pipe or a device is not even read, which might never end.
+    is_special = os.path.exists(file) and not os.path.isfile(file)
+    if is_special or ((content := read_if_present(file)) and not is_generated(content)):
+        raise OkfError(
+            _("{file} was not written by okfkit, so it is left alone.").format(file=file),
+            _("Give `--out` the name of a new file."),
+        )
+    return file
+
+
 def write_graph(cache: Cache, out: str | None = None) -> GraphPage:
     """Write the page from a refreshed cache. A folder that is not set up as a vault gets nothing written into it."""
     vault = cache.vault
     if out:
-        file = os.path.abspath(os.path.expanduser(out))
-        file = os.path.join(file, "graph.html") if os.path.isdir(file) else file
+        file = _chosen_file(out)
     else:
         file = vault.file(meta_path(vault, "graph.html")) if vault.initialised else vault.cache_file("graph.html")
     with Ages(vault) as ages:
         ages.refresh()
         with transaction(cache.db, write=False):
-            nodes = _nodes(cache, ages)
+            nodes = _nodes(cache, ages, _withheld(vault, file))
             links = _links(cache, nodes)
     write_generated(file, _page(vault.root, nodes, links).encode(errors="replace"))
     return GraphPage(file, len(nodes), len(links))

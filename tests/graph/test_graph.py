@@ -8,6 +8,7 @@ import pytest
 
 from okfkit.app.graph import EXCERPT_CHARS, write_graph
 from okfkit.base.errors import OkfError
+from okfkit.base.settings.changes import set_setting
 from okfkit.vault.cache import Cache
 from okfkit.vault.root import open_vault
 from tests.support.vaults import git, okfkit, topic_text, write
@@ -55,6 +56,21 @@ def test_a_file_of_the_user_is_never_replaced(vault):
     with pytest.raises(OkfError, match="not written by okfkit"):
         graph_of(vault, str(mine))
     assert mine.read_text() == "<p>Mine</p>"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="no named pipes")
+def test_a_pipe_is_refused_rather_than_waited_on(vault, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with pytest.raises(OkfError, match="--out"):
+        graph_of(vault, str(pipe))
+
+
+def test_a_page_that_will_be_synced_quotes_no_note_that_stays_here(vault, tmp_path):
+    set_setting(vault.root, "sync.exclude", ["Diary/"])
+    write(vault, "Diary/monday.md", "Walrus, see [[a]].")
+    write(vault, "a.md", topic_text())
+    for out, quoted in ((None, True), (str(tmp_path / "outside.html"), True), (vault.file("inside.html"), False)):
+        assert ("Walrus" in graph_of(open_vault(vault.root), out)[0].read_text("utf-8")) == quoted
 
 
 @pytest.mark.skipif(os.name == "nt", reason="the stand-in browser is a script")
