@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from okfkit.cli.context import current_vault, fresh_cache, named_vault
+from okfkit.cli.context import current_vault, named_vault
 from okfkit.cli.output import json_option, print_json, progress_bar, say
 
 if TYPE_CHECKING:
@@ -26,6 +26,12 @@ def _report(outcome: "Outcome", as_json: bool) -> int:
         folders = {key: outcome.vault.settings[f"notes.{key}"] for key in ("topics_folder", "meta_folder")}
         print_json({"vault": outcome.vault.root, "added": outcome.added, **folders, **outcome.status._asdict()})
     return int(outcome.needs_user)
+
+
+def _refuse_blanks(*values: str | None) -> None:
+    """An unset shell variable must not come to mean the working directory, no remote, or that nothing is excluded."""
+    if any(value is not None and not value.strip() for value in values):
+        raise click.UsageError("An argument is empty. Is a shell variable not set?")
 
 
 def _at_most_one(options: dict[str, object]) -> None:
@@ -64,6 +70,7 @@ def init(
     from okfkit.cli.questions import has_terminal, onboard
     from okfkit.vault.root import enclosing_vault
 
+    _refuse_blanks(folder, remote, github, *exclude)
     _at_most_one({"--remote": remote, "--github": github, "--read-only": read_only})
     _at_most_one({"--topics-only": topics_only, "--read-only": read_only})
     named = folder or named_vault() or os.environ.get("OKFKIT_VAULT")
@@ -107,6 +114,7 @@ def clone(source: str, folder: str, as_json: bool) -> int:
     """
     from okfkit.app.setup.clone import clone_vault
 
+    _refuse_blanks(source, folder)
     with progress_bar("Reading notes") as report:
         outcome = clone_vault(source, folder, announce=_announcer(as_json), progress=report)
     return _report(outcome, as_json)
@@ -125,11 +133,10 @@ def remote(words: tuple[str, ...], github: str | None, clear: bool, as_json: boo
     okfkit remote git@HOST:OWNER/notes.git
     okfkit remote --clear
     """
-    from okfkit.app.meta import refresh_meta
     from okfkit.app.setup.remote import change_remote, clear_remote, remote_url
+    from okfkit.app.syncing import status_now
     from okfkit.base.language import _
     from okfkit.vault.root import open_vault
-    from okfkit_sync.status import read_status, remember_status
 
     # Habit from git: none of these words is meant as a path.
     verb, *rest = words if words[:1] in (("show",), ("set",), ("clear",)) else ("", *words)
@@ -143,8 +150,7 @@ def remote(words: tuple[str, ...], github: str | None, clear: bool, as_json: boo
     elif url or github:
         lines += change_remote(vault, url, github or "")
     if lines:
-        remember_status(vault := open_vault(vault.root), status := read_status(vault))
-        refresh_meta(fresh_cache(vault), status)
+        status_now(open_vault(vault.root))
     if as_json:
         print_json({"remote": remote_url(vault) or None, "message": "\n".join(lines)})
     else:

@@ -282,3 +282,32 @@ def test_the_command_finds_the_vault_around_it_and_prints_one_json_value(folder)
     done = okfkit("init", "--json", cwd=folder / "Diary")
     assert (done.json["vault"], done.json["state"]) == (str(folder), "local-only") and "Found 1 note" in done.stderr
     assert "do not go together" in okfkit("init", "--read-only", "--remote", "x", status=2).stderr
+
+
+@pytest.mark.parametrize("arguments", [[""], [".", "--exclude", ""], [".", "--remote", " "]])
+def test_an_unset_shell_variable_sets_nothing_up(folder, arguments):
+    assert "empty" in okfkit("init", *arguments, cwd=folder, status=2).stderr
+    assert os.listdir(folder) == ["Diary"]
+
+
+def test_a_held_file_needs_the_user(folder):
+    write(folder, "key.md", "ghp_" + "a1B2" * 9)
+    assert init_vault(folder).needs_user
+
+
+@pytest.mark.skipif(os.name == "nt", reason="no named pipes")
+def test_nothing_is_read_through_a_link_nor_written_into_gits_folder(folder, tmp_path):
+    os.mkfifo(endless := tmp_path / "pipe")
+    write(folder, ".obsidian/templates.json", '{"folder": ".git/hooks"}')
+    (folder / "meta").mkdir()
+    for path in (".obsidian/core-plugins.json", "meta/Health.md"):
+        (folder / path).symlink_to(endless)
+    outcome = init_vault(folder)
+    assert "templates/Topic.md" in outcome.added
+    assert outcome.vault.settings.notes.meta_folder == "okfkit-meta"
+
+
+def test_a_health_note_that_cannot_be_written_does_not_hide_the_outcome(folder):
+    init_vault(folder)
+    write(folder, "meta/Health.md", "Blood pressure: fine.")
+    assert "not written by okfkit" in said(init_vault(folder))

@@ -23,6 +23,7 @@ _CLOUD_MARKS = {
     ".stfolder": "Syncthing",
     ".nextcloudsync.log": "Nextcloud",
 }
+_MOST_BYTES = 1_000_000  # of a list of plugins
 _PLUGINS = {
     "obsidian-git": "Obsidian Git",
     "obsidian-livesync": "Self-hosted LiveSync",
@@ -43,8 +44,10 @@ def obsidian_folders(root: str) -> list[Path]:
 
 def _enabled(file: Path) -> set[str]:
     """Obsidian lists plugins by name, or in newer versions maps each to a switch."""
+    if os.path.islink(file) or not os.path.isfile(file):
+        return set()
     try:
-        plugins: Any = json.loads((read_if_present(file) or b"[]").decode("utf-8-sig"))
+        plugins: Any = json.loads(read_if_present(file, _MOST_BYTES) or b"[]")
         return {name for name in plugins if not isinstance(plugins, dict) or plugins[name]}
     except (OSError, ValueError, TypeError, RecursionError):
         return set()

@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from okfkit.app.meta import refresh_meta
 from okfkit.app.setup import history, layout, obsidian, remarks
 from okfkit.app.setup.contents import Contents, exclusions, survey
 from okfkit.app.setup.probe import Remote, checked_url, create_on_github, look_at, look_on_github
 from okfkit.app.setup.remote import SETUP_SUBJECT, about_creation, check_outside, remote_url, set_remote
+from okfkit.app.syncing import publish_status
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _, use_language
 from okfkit.base.projects import normalise_project
@@ -151,14 +151,16 @@ def set_up(
     if added:
         commit_paths(vault, added, SETUP_SUBJECT)
     # In a repository of the user's own, what they have not committed waits until they ask for a sync.
-    status = run_cycle(vault, commit=is_new or exchange, pull=exchange, push=exchange).status
+    cycle = run_cycle(vault, commit=is_new or exchange, pull=exchange, push=exchange)
+    status = publish_status(vault, cycle.status, progress)
     with Cache(vault := open_vault(root)) as cache:
-        cache.refresh(progress=progress)
+        cache.refresh()
         with Index(cache) as index:  # now, so that the very first prompt is answered
-            index.update()
-        refresh_meta(cache, status)
+            index.update(progress=progress)
         say(*describe(status), *remarks.about_next_steps(cache))
-    return Outcome(vault, lines, status, added, status.needs_user if exchange else status.state == "blocked")
+    # Work that waits for a push is as it should be, unless one was asked for.
+    needs_user = status.needs_user if exchange else bool(status.state == "blocked" or status.held or status.conflicts)
+    return Outcome(vault, lines, status, added, needs_user)
 
 
 def init_vault(

@@ -87,9 +87,10 @@ def _holds_topics(cache: Cache, folder: str) -> bool:
 
 
 def _holds_our_output(cache: Cache, folder: str) -> bool:
-    names = [name for name in os.listdir(cache.vault.file(folder)) if not name.startswith(".")]
-    files = (cache.vault.file(f"{folder}/{name}") for name in names)
-    return set(names) <= set(GENERATED) and all(is_generated(read_if_present(file) or b"") for file in files)
+    return all(
+        file.name in GENERATED and file.is_file() and not file.is_symlink() and is_generated(file.read_bytes())
+        for file in Path(cache.vault.file(folder)).glob("[!.]*")
+    )
 
 
 def _folder(cache: Cache, names: Sequence[str], is_ours: Callable[[Cache, str], bool]) -> str:

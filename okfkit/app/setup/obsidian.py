@@ -1,8 +1,10 @@
 """What makes topics at home in Obsidian with no plugin: a template, and a Bases dashboard."""
 
+import contextlib
 import json
 import os
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +12,14 @@ import yaml
 
 from okfkit.app.setup.carriers import obsidian_folders
 from okfkit.app.setup.layout import free_name
+from okfkit.base.files import read_if_present
 from okfkit.base.language import _, language
+from okfkit.vault.limits import FRONTMATTER_CHARS
 from okfkit.vault.reader import parse_note
 from okfkit.vault.root import Vault, enclosing_vault, path_within
 from okfkit.vault.scan import template_folders
 from okfkit.vault.topic import CONCLUSION, RECOMMENDATIONS, TOPIC
+from okfkit_sync.scope import is_dot_path, is_within
 
 # Every property is flat, since the Properties panel edits no other kind. The file's name serves as the title.
 _TEMPLATE = """\
@@ -85,15 +90,21 @@ def dashboard_text(templates: list[str], stale_days: int) -> str:
     return yaml.safe_dump(dashboard, allow_unicode=True, sort_keys=False, width=1000)
 
 
-def _has_template(vault: Vault, folders: list[str]) -> bool:
-    files = (file for folder in folders for file in Path(vault.root, folder).rglob("*.md") if file.is_file())
+def _contents(vault: Vault, paths: Iterable[str]) -> Iterator[bytes]:
+    """A file that cannot be read is no reason to refuse the vault."""
+    for path in paths:
+        with contextlib.suppress(OSError):
+            yield read_if_present(vault.file(path), FRONTMATTER_CHARS) or b""
+
+
+def _has_template(vault: Vault, files: list[str], folders: list[str]) -> bool:
+    contents = _contents(vault, (path for path in files if path.endswith(".md") and is_within(path, folders)))
     # Placeholders often make a template's YAML unreadable, so its text is searched too.
-    contents = (file.read_bytes() for file in files)
     return any(b"type: Topic" in content or parse_note("", content).type == TOPIC for content in contents)
 
 
 def _has_dashboard(vault: Vault, files: list[str]) -> bool:
-    bases = (Path(vault.file(path)).read_bytes() for path in files if path.endswith(".base"))
+    bases = _contents(vault, (path for path in files if path.endswith(".base")))
     return any(re.search(rb"""\btype\b.{1,30}["']Topic\\?["']""", content) for content in bases)
 
 
@@ -104,15 +115,16 @@ def _unused(vault: Vault, folder: str, names: tuple[str, ...]) -> str:
 
 
 def _own_template_folders(vault: Vault) -> list[str]:
-    """Obsidian's settings can name any path, and we write only to a real folder of the vault."""
+    """Obsidian's settings can name any path, and we write only to a real folder that it shows."""
     places = (os.path.normpath(os.path.join(vault.root, folder)) for folder in template_folders(vault))
     real = (place for place in places if os.path.realpath(place) == place and not os.path.isfile(place))
-    return list(filter(None, (path_within(vault.root, place) for place in real)))
+    return [path for place in real if (path := path_within(vault.root, place)) and not is_dot_path(path)]
 
 
 def _missing_settings(vault: Vault, wanted: dict[str, object]) -> dict[str, str]:
     folder = next(iter(obsidian_folders(vault.root)), Path(vault.root, ".obsidian"))
-    missing = (name for name in wanted if not folder.is_symlink() and not os.path.lexists(folder / name))
+    usable = not os.path.lexists(folder) or (folder.is_dir() and not folder.is_symlink())
+    missing = (name for name in wanted if usable and not os.path.lexists(folder / name))
     return {f"{folder.name}/{name}": json.dumps(wanted[name], indent=2) + "\n" for name in missing}
 
 
@@ -125,7 +137,7 @@ def missing_files(vault: Vault, files: list[str]) -> dict[str, str]:
     # Ours may be one folder of a larger Obsidian vault, which has the settings and from whose top Bases reads paths.
     top = enclosing_vault(vault.root) or vault.root
     added = _missing_settings(vault, settings) if top == vault.root else {}
-    if not _has_template(vault, folders):
+    if not _has_template(vault, files, folders):
         added[_unused(vault, folders[0], ("Topic.md", "Topic (okfkit).md"))] = template_text()
     if not _has_dashboard(vault, files):
         path = _unused(vault, vault.settings.notes.topics_folder, ("Topics.base", "Topics (okfkit).base"))

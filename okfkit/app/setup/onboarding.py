@@ -36,13 +36,15 @@ class Level(NamedTuple):
 
 LEVELS = {
     "careful": Level(
-        N_("Careful"), N_("only very likely topics, two at most"), _USUAL | {"recall.threshold": 0.7, "recall.top_k": 2}
+        N_("Careful"),
+        N_("only very likely topics, two at most"),
+        _USUAL | {"recall.threshold": 0.75, "recall.top_k": 2},
     ),
     "normal": Level(N_("Normal"), N_("likely topics, as short pointers"), _USUAL),
     "generous": Level(
         N_("Generous"),
         N_("more topics, with their conclusions; costs more tokens"),
-        _USUAL | {"recall.threshold": 0.35, "recall.form": "digest"},
+        _USUAL | {"recall.threshold": 0.45, "recall.form": "digest"},
     ),
     "off": Level(N_("Off"), N_("agents find topics only by searching"), {"recall.enabled": False}),
 }

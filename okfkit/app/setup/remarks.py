@@ -7,13 +7,13 @@ from okfkit.app.importing.places import usual_sources
 from okfkit.app.setup.carriers import find_carriers
 from okfkit.app.setup.contents import Contents
 from okfkit.app.setup.remote import carried, first_push_notice, remote_url, tracked_device_files
+from okfkit.app.status import count_topics
 from okfkit.base.language import _, ngettext
 from okfkit.base.settings.layers import SHARED_FILE, load_settings
 from okfkit.base.settings.table import DEFINITIONS
 from okfkit.vault.cache import Cache
 from okfkit.vault.generated import meta_path
 from okfkit.vault.root import Vault, path_within
-from okfkit.vault.topic import is_recallable
 from okfkit_sync.notices import some_of
 from okfkit_sync.repository import find_repository
 
@@ -100,8 +100,7 @@ def _untracking_command(paths: Sequence[str]) -> str:
 
 def about_next_steps(cache: Cache) -> Iterator[str]:
     vault, entries = cache.vault, cache.entries()
-    topics = sum(is_recallable(entry.path, entry.type, vault.settings) for entry in entries)
-    if topics:
+    if topics := count_topics(entries, vault.settings):
         yield ngettext("Agents can recall {count:,} topic.", "Agents can recall {count:,} topics.", topics).format(
             count=topics
         )

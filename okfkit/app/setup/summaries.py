@@ -12,6 +12,7 @@ from okfkit.vault.topic import CONCLUSION, RECOMMENDATIONS, read_topic
 MOST_CHARS = 200
 _ENOUGH_CHARS = 12  # a shorter sentence is a label or an abbreviation
 _READ_CHARS = 3000
+_OPENING_CHARS = 1000  # a note names its subject early, and parsing is most of what adopting costs
 _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 # Obsidian's own marks, which a reader does not see: comments, embeds, callout and task marks, footnotes, block ids.
 _UNSEEN = re.compile(r"(?s:%%.*?(?:%%|\Z)|\$\$.*?\$\$)|!\[\[.*?\]\]|\[![\w-]+\].*|\[[ xX]\] |\^\[.*?\]|\[\^.*?\]|==")
@@ -25,9 +26,9 @@ def _label(link: re.Match[str]) -> str:
     return label or target.partition("#")[0].rpartition("/")[2] or target.lstrip("#")
 
 
-def _paragraphs(markdown: str) -> Iterator[str]:
+def _paragraphs(markdown: str, most: int = _READ_CHARS) -> Iterator[str]:
     """The text of each paragraph, as a reader sees it."""
-    seen = _UNSEEN.sub("", _COLOUR.sub("", markdown[: 4 * _READ_CHARS])).lstrip("\n")[:_READ_CHARS]
+    seen = _UNSEEN.sub("", _COLOUR.sub("", markdown[: 4 * _READ_CHARS])).lstrip("\n")[:most]
     tokens = _PARSER.parse(re.sub(r"\[\[(.+?)\]\]", _label, seen))
     for opening, inline in itertools.pairwise(tokens):
         if opening.type == "paragraph_open":
@@ -63,7 +64,7 @@ def _facts(note: Note) -> dict[str, str]:
 
 def words_of(note: Note) -> str:
     """What a reader would see of its start, to take triggers from."""
-    return "\n".join(_paragraphs(note.body)).strip() or "\n".join(_facts(note).values())
+    return "\n".join(_paragraphs(note.body, _OPENING_CHARS)).strip() or "\n".join(_facts(note).values())
 
 
 def title_of(note: Note) -> str:
