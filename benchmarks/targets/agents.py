@@ -4,7 +4,6 @@ import json
 import os
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 
@@ -13,23 +12,25 @@ from mcp import Client, StdioServerParameters
 
 from benchmarks.bench import Bench, Prepared
 from benchmarks.timing import Row, Timing, p95, time_command, under_megabytes, within
-from okfkit.app.install.dsh import install_dsh
+from okfkit.app.install.dsh import BRIDGE
+from okfkit.app.install.files import python_command
 from okfkit.base.settings.changes import set_setting
 from tests.support.dsh import Dsh, RecordingModel
 
-# Listens on both sides of the plugin, inside dsh, where the rest of a turn cannot blur the figure.
+# The plugin, with a stopwatch on its own part of each step. dsh's other listeners take far longer, and vary.
 _STOPWATCH = """
 import { appendFileSync } from 'node:fs'
-export const inject = ['tools']
-export function apply(ctx, { file }) {
-  let rest
-  const timed = report => async (_, next) => {
-    const started = performance.now(), step = await next()
-    report((performance.now() - started) / 1000)
+import * as bridge from BRIDGE
+export const inject = bridge.inject
+export function apply(ctx, config) {
+  const timed = listener => async (event, next) => {
+    const others = await next(), started = performance.now()
+    const step = await listener(event, async () => others)
+    appendFileSync(config.times, `${(performance.now() - started) / 1000}\\n`)
     return step
   }
-  ctx.on('agent/pre-step', timed(all => appendFileSync(file, `${all - rest}\\n`)), { prepend: true })
-  ctx.on('agent/created', () => { rest ?? ctx.on('agent/pre-step', timed(seconds => { rest = seconds })); rest = 0 })
+  const on = (event, listener) => ctx.on(event, event === 'agent/pre-step' ? timed(listener) : listener)
+  return bridge.apply(new Proxy(ctx, { get: (_, key) => key === 'on' ? on : ctx[key] }), config)
 }
 """
 
@@ -38,7 +39,7 @@ def _hook(bench: Bench, vault: Prepared) -> Timing:
     """The median over prompts of either kind, each in a session of its own and in a checkout, as installed."""
     checkout = bench.scratch / "checkout"
     subprocess.run(["git", "init", "--quiet", checkout], check=True)
-    command = [sys.executable, "-P", "-m", "okfkit", "--vault", vault.root, "hook"]
+    command = python_command("okfkit", "--vault", str(vault.root), "hook")
     event = {"hook_event_name": "UserPromptSubmit", "cwd": str(checkout)}
     runs = [
         min(
@@ -56,9 +57,10 @@ def _dsh_turns(bench: Bench, vault: Prepared) -> list[float]:
     """The seconds that the plugin adds to each turn of real dsh, in sessions of ten turns."""
     home = bench.scratch / f"dsh-{vault.root.name}"
     os.environ["DSH_HOME"] = str(home)
-    install_dsh(vault=str(vault.root))
-    (home / "stopwatch.mjs").write_text(_STOPWATCH)
-    row = {"id": "stopwatch", "name": str(home / "stopwatch.mjs"), "config": {"file": str(home / "times")}}
+    home.mkdir()
+    (home / "stopwatch.mjs").write_text(_STOPWATCH.replace("BRIDGE", json.dumps(BRIDGE.as_uri())))
+    config = {"command": python_command("okfkit.agents.dsh", str(vault.root)), "times": str(home / "times")}
+    row = {"id": "okfkit", "name": str(home / "stopwatch.mjs"), "config": config}
     with RecordingModel() as model, Dsh(model, home, f"- {json.dumps({'insert': [row]})}\n") as dsh:
         said = [dsh.say(prompt, f"session-{turn // 10}") for turn, prompt in enumerate(vault.prompts[:100])]
     if not any("<topic-memory>" in text for text in said):
