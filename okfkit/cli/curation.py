@@ -1,6 +1,7 @@
 """Commands for curation: observing, the lanes, and a person's say over what they did."""
 
 import os
+import re
 import sys
 from typing import TYPE_CHECKING
 
@@ -55,10 +56,13 @@ def observe(text: str, kind: str, everywhere: bool, as_json: bool) -> None:
     okfkit observe --kind decision "We keep prices in Redis for ten minutes."
     """
     from okfkit.memory.checkouts import project_here
-    from okfkit.memory.observations import Observations
+    from okfkit.memory.observations import MOST_CHARS, Observations
 
     vault = current_vault()
-    text = sys.stdin.read() if text == "-" else text
+    if text == "-":
+        text = sys.stdin.buffer.read(4 * MOST_CHARS).decode("utf-8-sig", "surrogateescape")[: MOST_CHARS - 1]
+    if re.search("[\udc80-\udcff]", text):
+        raise click.UsageError("The observation is not UTF-8 text. Convert it and try again.")
     with Observations(vault) as queue:
         added = queue.add(text, kind, "person", project="" if everywhere else project_here(vault, os.getcwd()).name)
         pending = queue.count()

@@ -7,10 +7,9 @@ from typing import Any
 from okfkit.base.errors import OkfError
 from okfkit.base.settings.table import Settings
 from okfkit.base.times import format_instant, parse_instant
-from okfkit.curation.edits import Edit
+from okfkit.curation.edits import Edit, propose
 from okfkit.curation.outcomes import Done
 from okfkit.curation.prompts import masked
-from okfkit.curation.proposals import propose
 from okfkit.curation.replies import Wording
 from okfkit.curation.runs import Run
 from okfkit.curation.trail import OBSERVATIONS, RUN

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 from okfkit.base.projects import Project
 from okfkit.base.times import format_instant
 from okfkit.curation.applying import worded
-from okfkit.curation.edits import Edit
+from okfkit.curation.edits import Edit, waiting
 from okfkit.curation.handover import written_from
-from okfkit.curation.proposals import waiting
 from okfkit.curation.replies import DISTILLING, Create, Update, among, operations_in
 from okfkit.curation.runs import Run
 from okfkit.curation.turns import known_checkout

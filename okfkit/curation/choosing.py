@@ -20,7 +20,7 @@ def check_model(settings: Settings, route: Route | None = None) -> None:
     timeout = min(settings.model.timeout, _CHECK_SECONDS)
     request = Request("Answer with one JSON object.", 'Answer with {"ok": true}', settings.model.max_tokens, timeout)
     try:
-        object_in(chosen_model(settings, route)(request).text)
+        object_in(chosen_model(settings, route)(request))
     except Unreadable:
         raise ModelError(
             _("{model} answered, but not with the JSON that was asked for.").format(model=settings.model.name),

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from okfkit.base.digests import short_hash
 from okfkit.base.projects import normalise_project
+from okfkit.memory.duplicates import jaccard
 from okfkit.recall.terms import terms
 from okfkit.vault.topic import Topic, digest_of
 
@@ -21,22 +22,36 @@ class Cluster(NamedTuple):
     pairs: tuple[tuple[Topic, Topic], ...]  # closest first
 
     @property
+    def project(self) -> str:
+        """By its full name, which also sees the topics that give just the last part."""
+        return max((normalise_project(topic.project) for topic in self.topics), key=len)
+
+    @property
     def fingerprint(self) -> str:
         """It stays the same until a member comes, goes or concludes something else."""
         members = sorted(f"{topic.id}\0{digest_of(topic.conclusion)}" for topic in self.topics)
         return short_hash("\0".join(members).encode(), 12)
 
 
+def _projects(topics: Sequence[Topic]) -> list[str]:
+    """Of each topic. A person's `shop` stands for `github.com/acme/shop`, unless a second remote ends that way too."""
+    names = [normalise_project(topic.project) for topic in topics]
+    full: dict[str, set[str]] = defaultdict(set)
+    for name in names:
+        if (last := name.rpartition("/")[2]) not in (name, ""):
+            full[last].add(name)
+    return [min(full[name]) if len(full[name]) == 1 else name for name in names]
+
+
 def _alike_pairs(topics: Sequence[Topic]) -> Iterator[tuple[float, int, int]]:
     """Each topic meets only a bounded number of earlier ones, so the work grows in step with the vault."""
     words = [set(terms(" ".join((topic.title, topic.description, *topic.tags)))) for topic in topics]
     having: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for second, topic in enumerate(topics):
-        project = normalise_project(topic.project)
+    for second, project in enumerate(_projects(topics)):
         postings = [having[project, word] for word in sorted(words[second])]
         sharing = Counter(itertools.chain.from_iterable(posting[-_MAX_SHARING:] for posting in postings))
         for first, _ in sharing.most_common(_MAX_CANDIDATES):
-            if (score := len(words[first] & words[second]) / len(words[first] | words[second])) >= ALIKE:
+            if (score := jaccard(words[first], words[second])) >= ALIKE:
                 yield score, first, second
         for posting in postings:
             posting.append(second)

@@ -8,22 +8,19 @@ from collections.abc import Iterator
 
 from okfkit.curation.applying import settle, worded
 from okfkit.curation.clusters import Cluster, find_clusters
-from okfkit.curation.edits import Edit
+from okfkit.curation.edits import Edit, was_rejected
 from okfkit.curation.ledger import note_fact
-from okfkit.curation.models import Model, ModelError, Route, TooLong, chosen_model
+from okfkit.curation.models import Declined, Model, ModelError, Route, TooLong, chosen_model
 from okfkit.curation.outcomes import Outcome
 from okfkit.curation.prompts import CONSOLIDATE, request_for
-from okfkit.curation.proposals import was_rejected
 from okfkit.curation.replies import CONSOLIDATING, Merge, Tidy, Unreadable, among, operations_in
-from okfkit.curation.runs import Run, run_lane
+from okfkit.curation.runs import PATIENCE, Run, run_lane
 from okfkit.curation.schedule import CADENCES, has_passed
 from okfkit.curation.sweep import promote_settled, remove_deprecated
 from okfkit.curation.system_one import PREFILTER, Question, adopted
 from okfkit.curation.trail import CONSOLIDATED, Marked, marked_commits
-from okfkit.memory.changes import AGENT_TRAILER
 from okfkit.recall.log import usage
 from okfkit.vault.root import Vault
-from okfkit_sync.commits import commit_paths
 from okfkit_sync.cycle import run_cycle
 
 MAX_CLUSTERS = 8
@@ -58,8 +55,8 @@ def _edit_for(run: Run, operation: Merge | Tidy, cluster: Cluster) -> Edit | Non
     if not sound[operation.op]:
         return None
     revisions = {name: topics[name].revision for name in ([id, *others] if operation.op == "merge" else [id])}
-    topic = topics[id]
-    return Edit(operation.op, id, topic.title, topic.project, wording.get("reason", ""), revisions, fields, others, {})
+    reason = wording.get("reason", "")
+    return Edit(operation.op, id, topics[id].title, cluster.project, reason, revisions, fields, others, {})
 
 
 def _retired(edit: Edit) -> set[str]:
@@ -95,10 +92,7 @@ def _judge(run: Run, model: Model, cluster: Cluster) -> list[Edit]:
     ]
     if len(json.dumps(topics, ensure_ascii=False)) > MAX_CLUSTER_CHARS or not _is_worth_a_call(run, cluster):
         return []
-    reply = run.ask(model, request_for(CONSOLIDATE, {"topics": topics}, run.settings))
-    if reply.truncated:
-        raise Unreadable
-    return _edits_in(run, reply.text, cluster)
+    return _edits_in(run, run.ask(model, request_for(CONSOLIDATE, {"topics": topics}, run.settings)), cluster)
 
 
 def _judgements(run: Run, model: Model, clusters: list[Cluster]) -> Iterator[tuple[Cluster, list[Edit]]]:
@@ -107,6 +101,9 @@ def _judgements(run: Run, model: Model, clusters: list[Cluster]) -> Iterator[tup
     for cluster in clusters[:MAX_CLUSTERS]:
         try:
             found = _judge(run, model, cluster)
+        except Declined as error:
+            run.fail("declined", error)
+            yield cluster, []  # it counts as judged, or it would fail every run from now on
         except TooLong as error:
             run.fail("overflow", error)
         except ModelError as error:
@@ -137,21 +134,19 @@ def _was_done_elsewhere(run: Run, marks: list[Marked]) -> bool:
     return True
 
 
-def _apply(run: Run, judgements: list[tuple[Cluster, list[Edit]]], marks: list[Marked]) -> None:
-    """Every answer is in before the first commit, whose trailer must not claim a run that then fails."""
+def _apply(run: Run, judgements: list[tuple[Cluster, list[Edit]]]) -> None:
+    """Every answer is in before the first commit, whose trailer must not claim a run that then fails.
+
+    A run that changes nothing commits nothing: another device may ask again, but has no edit to collide with.
+    """
     fingerprints = [cluster.fingerprint for cluster, _edits in judgements]
-    trailers = {CONSOLIDATED: " ".join(fingerprints)} if run.outcome.ok and fingerprints else {}
-    told = bool(marks) and marks[0].trailers[CONSOLIDATED] == trailers.get(CONSOLIDATED)
+    trailers = {CONSOLIDATED: " ".join(fingerprints)} if run.outcome.ok else {}
     for _cluster, edits in judgements:
         for edit in edits:
-            run.add(done := settle(run, edit, trailers=trailers))
-            told = told or done.result == "changed"
+            run.add(settle(run, edit, trailers=trailers))
     if run.dry:
         return
     run.ledger.executemany("INSERT OR IGNORE INTO judged VALUES (?)", zip(fingerprints))
-    if trailers and not told:
-        message = "Consolidate, with no change\n\nThis tells other devices that the work is done."
-        commit_paths(run.vault, [], message, trailers | {AGENT_TRAILER: run.outcome.lane}, allow_empty=True)
     if run.outcome.ok:
         note_fact(run.ledger, "consolidated", time.time())
 
@@ -165,10 +160,11 @@ def _consolidate(route: Route | None, on_request: bool, run: Run) -> None:
     model = chosen_model(run.settings, route)
     marks = marked_commits(run.vault, CONSOLIDATED)
     if on_request or not _was_done_elsewhere(run, marks):
-        _apply(run, list(_judgements(run, model, _clusters(run, marks, on_request))), marks)
+        _apply(run, list(_judgements(run, model, _clusters(run, marks, on_request))))
         promote_settled(run)
 
 
 def consolidate(vault: Vault, route: Route | None = None, *, dry_run: bool = False, on_request: bool = True) -> Outcome:
     """When a person asks, it sweeps too, and pays no heed to the cadence or to earlier judgements."""
-    return run_lane(vault, "consolidate", functools.partial(_consolidate, route, on_request), dry_run=dry_run)
+    work = functools.partial(_consolidate, route, on_request)
+    return run_lane(vault, "consolidate", work, dry_run=dry_run, patience=PATIENCE if on_request else 0)

@@ -2,26 +2,22 @@
 
 import functools
 
-from okfkit.base.language import _
 from okfkit.curation.batches import Batch, Judgement, first_of, judgement_in, prepare
 from okfkit.curation.journal import carry_out_batch, finish_journal
 from okfkit.curation.ledger import fact, note_fact
-from okfkit.curation.models import Model, Route, TooLong, chosen_model
+from okfkit.curation.models import Declined, Model, Route, TooLong, chosen_model
 from okfkit.curation.outcomes import Outcome
 from okfkit.curation.prompts import distil_instructions, request_for
 from okfkit.curation.replies import Unreadable
-from okfkit.curation.runs import Run, run_lane
-from okfkit.memory.observations import Observations
+from okfkit.curation.runs import PATIENCE, Run, run_lane
+from okfkit.memory.observations import Observation, Observations
 from okfkit.vault.root import Vault
 
 _MOST_UNJUDGED = 2  # batches in one run: one may be to blame itself, but two point at the model
 
 
 def _judge(run: Run, model: Model, batch: Batch, **more: object) -> Judgement:
-    reply = run.ask(model, request_for(distil_instructions(), batch.data | more, run.settings))
-    if reply.truncated:
-        raise TooLong(_("The model's answer was cut off."), _("Raise `model.max_tokens`, or choose another model."))
-    return judgement_in(run, reply.text, batch)
+    return judgement_in(run, run.ask(model, request_for(distil_instructions(), batch.data | more, run.settings)), batch)
 
 
 def _judge_twice(run: Run, model: Model, batch: Batch) -> Judgement:
@@ -40,42 +36,53 @@ def _judge_twice(run: Run, model: Model, batch: Batch) -> Judgement:
     return judgement
 
 
-def _work_through(run: Run, model: Model, queue: Observations, size: int) -> int:
-    """Returns the batch size for the next run: the one that fitted or, if there was no overflow, twice as much."""
-    pending, next_size, unjudged = queue.pending(size * run.settings.distill.max_calls), size * 2, 0
-    while pending and run.outcome.calls < run.settings.distill.max_calls and unjudged < _MOST_UNJUDGED:
+def _remembered(run: Run, what: str) -> str:
+    """The name of a fact that holds for these settings only, so that a change to one of them starts afresh."""
+    model = run.settings.model
+    return f"{what} for {model.name}, {model.max_tokens}, {run.settings.distill.batch_size}"
+
+
+def _remember(run: Run, what: str, value: object) -> None:
+    if not run.dry:
+        note_fact(run.ledger, _remembered(run, what), value)
+
+
+def _distil_batch(run: Run, model: Model, queue: Observations, observations: list[Observation]) -> None:
+    edits = _judge_twice(run, model, prepare(run, observations)).edits
+    carry_out_batch(run, queue, edits)
+    unused = {one.id for one in observations}.difference(*(edit.observations for edit in edits))
+    run.count(given_up=0 if run.dry else len(queue.strike(unused)))
+
+
+def _work_through(run: Run, model: Model, queue: Observations, declined: list[str]) -> None:
+    """The next run starts with the batch size that fitted or, if none was too much, with twice this run's."""
+    limits = run.settings.distill
+    size = fact(run.ledger, _remembered(run, "batch size")) or limits.batch_size
+    pending = [one for one in queue.pending(size * limits.max_calls + len(declined)) if one.id not in declined]
+    halved, unjudged, first_size = False, 0, size
+    while pending and run.outcome.calls < limits.max_calls and unjudged < _MOST_UNJUDGED:
         observations = first_of(pending, size)
         try:
-            edits = _judge_twice(run, model, prepare(run, observations)).edits
-        except TooLong as error:
+            _distil_batch(run, model, queue, observations)
+        except (TooLong, Declined) as error:
             if len(observations) > 1:
-                size = next_size = len(observations) // 2
-                _keep_size(run, size)
-                if run.outcome.calls < run.settings.distill.max_calls:
+                halved, size = True, len(observations) // 2
+                _remember(run, "batch size", size)
+                if run.outcome.calls < limits.max_calls:
                     continue
-            run.fail("overflow", error)
+            elif isinstance(error, Declined):  # it stays in the queue, but no longer in the way of the others
+                declined.append(observations[0].id)
+                _remember(run, "declined", declined)
+                size = first_size
+                _remember(run, "batch size", size)
+            run.fail("overflow" if isinstance(error, TooLong) else "declined", error)
             unjudged += 1
         except Unreadable as error:
             run.fail("invalid-output", error)
             unjudged += 1
-        else:
-            carry_out_batch(run, queue, edits)
-            unused = {one.id for one in observations}.difference(*(edit.observations for edit in edits))
-            run.count(given_up=0 if run.dry else len(queue.strike(unused)))
-        taken = set(observations)
-        pending = [observation for observation in pending if observation not in taken]
-    return next_size
-
-
-def _size_fact(run: Run) -> str:
-    """What fits depends on these settings, so a change to one of them starts afresh."""
-    model = run.settings.model
-    return f"batch size of {model.name}, {model.max_tokens}, {run.settings.distill.batch_size}"
-
-
-def _keep_size(run: Run, size: int) -> None:
-    if not run.dry:
-        note_fact(run.ledger, _size_fact(run), min(size, run.settings.distill.batch_size))
+        pending = [observation for observation in pending if observation not in observations]
+    if not halved:
+        _remember(run, "batch size", min(size * 2, limits.batch_size))
 
 
 def _distil(route: Route | None, run: Run) -> None:
@@ -84,14 +91,16 @@ def _distil(route: Route | None, run: Run) -> None:
             finish_journal(run, queue)
             run.ledger.execute("UPDATE sessions SET distilled = turns")
         model = chosen_model(run.settings, route)
-        if not queue.count():
-            run.outcome = run.outcome._replace(reason="nothing-to-do")
-            return
-        size = fact(run.ledger, _size_fact(run)) or run.settings.distill.batch_size
-        _keep_size(run, _work_through(run, model, queue, size))
+        declined = fact(run.ledger, _remembered(run, "declined")) or []
+        if declined:  # another model may have distilled some since
+            declined = [one.id for one in queue.pending() if one.id in declined]
+        _work_through(run, model, queue, declined)
+        if not run.outcome.calls:
+            run.outcome = run.outcome._replace(reason=run.outcome.reason or "nothing-to-do")
+        run.count(declined=len(declined), waiting=0 if run.dry else queue.count())
 
 
-def distill(vault: Vault, route: Route | None = None, *, dry_run: bool = False, patience: float = 0) -> Outcome:
+def distill(vault: Vault, route: Route | None = None, *, dry_run: bool = False, patience: float = PATIENCE) -> Outcome:
     """Work through the queue, oldest first, as far as the budget of calls reaches.
 
     It waits `patience` seconds for another run to finish.

@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx2
 import openai
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, TypeAdapter, ValidationError
 
 from okfkit.base.language import _
 from okfkit.base.secrets import mask_secrets
@@ -16,13 +16,27 @@ from okfkit.curation.connection import client_for, read_body
 from okfkit.curation.keys import host_of, key_for, key_hint
 from okfkit.curation.models import ModelError, Reply, Request, TooLong
 
-# How OpenAI, DeepSeek, vLLM, llama.cpp and LM Studio say that the input does not fit.
-_TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long", re.IGNORECASE)
+# How OpenAI, DeepSeek, vLLM, llama.cpp, LM Studio and others say that the input does not fit.
+_TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long|input (length|token count)", re.IGNORECASE)
 _LISTING_SECONDS = 10
+_MOST_READ = 100_000  # of an error message
+
+
+class _Part(BaseModel):
+    text: str = ""  # a part that holds reasoning has none
 
 
 class _Message(BaseModel):
-    content: str | None = None
+    content: str | list[_Part] | None = None
+    reasoning: Any = Field(default=None, validation_alias=AliasChoices("reasoning_content", "reasoning"))
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "".join(part.text for part in self.content)
+        # JSON mode leaves a model no room to think, and vLLM then files the whole answer as its reasoning.
+        misfiled = isinstance(self.reasoning, str) and self.reasoning.lstrip().startswith("{")
+        return self.content or (self.reasoning if misfiled else "")
 
 
 class _Choice(BaseModel):
@@ -34,6 +48,12 @@ class _Completion(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
 
 
+class _Failure(BaseModel):
+    """OpenRouter and LM Studio send some failures with status 200."""
+
+    error: str | dict[str, Any]
+
+
 class _Listed(BaseModel):
     id: str
 
@@ -42,15 +62,21 @@ class _Listing(BaseModel):
     data: list[_Listed]
 
 
-def _refusal(error: openai.APIStatusError, settings: Settings, key: str) -> ModelError:
-    url, status = settings.model.url, error.status_code
-    said = str(error.body.get("message", error.body) if isinstance(error.body, dict) else error.body or "")
+_ANSWER: TypeAdapter[_Completion | _Failure] = TypeAdapter(_Completion | _Failure)
+
+
+def _refusal(status: int, body: object, settings: Settings) -> ModelError:
+    url = settings.model.url
+    said = str(body.get("message", body) if isinstance(body, dict) else body or "")[:_MOST_READ]
+    key = key_for(url, settings)
     shown = " ".join(mask_secrets(said.replace(key, "[key]") if key else said, settings).split())[:200]
     message = _("{host} answered {status}: {text}").format(host=host_of(url), status=status, text=shown or "-")
-    if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(said)):
+    if status == 413 or (status in (200, 400, 422, 500) and _TOO_LONG.search(said)):
         return TooLong(message, _("Give the model a larger context window, or lower `model.max_tokens`."))
     if status in (401, 403):
         return ModelError(message, key_hint(url))
+    if status == 402:
+        return ModelError(message, _("Check the account's balance."))
     if status == 429 or status >= 500:
         return ModelError(message, _("Try again later."))
     return ModelError(message, _("Check `model.name` and `model.url`; most addresses end in /v1."))
@@ -60,15 +86,14 @@ def _refusal(error: openai.APIStatusError, settings: Settings, key: str) -> Mode
 def _client(settings: Settings, timeout: float) -> Iterator[openai.OpenAI]:
     """A client whose every failure comes out as a ModelError. The lanes retry on their own schedule."""
     url = settings.model.url
-    key = key_for(url, settings)
     try:
-        with client_for(url, key, timeout) as http:
+        with client_for(url, key_for(url, settings), timeout) as http:
             base = url.rstrip("/").removesuffix("/chat/completions")
             yield openai.OpenAI(base_url=base, api_key="unused", http_client=http, timeout=timeout, max_retries=0)
     except (openai.APITimeoutError, httpx2.TimeoutException):
         raise TimeoutError from None
     except openai.APIStatusError as error:
-        raise _refusal(error, settings, key) from None
+        raise _refusal(error.status_code, error.body, settings) from None
     except (openai.APIError, httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise ModelError(
             _("Could not reach {host}: {cause}").format(host=host_of(url), cause=error.__cause__ or error),
@@ -81,14 +106,17 @@ def _client(settings: Settings, timeout: float) -> Iterator[openai.OpenAI]:
         ) from None
 
 
-def _post(client: openai.OpenAI, name: str, request: Request, options: dict[str, Any]) -> Reply:
+def _post(client: openai.OpenAI, settings: Settings, request: Request, options: dict[str, Any]) -> Reply:
     with client.chat.completions.with_streaming_response.create(
-        model=name,
+        model=settings.model.name,
         messages=[{"role": "system", "content": request.system}, {"role": "user", "content": request.text}],
+        stream=False,  # some gateways stream unless told not to
         **options,
     ) as response:
-        choice = _Completion.model_validate_json(read_body(response.iter_bytes(), request.timeout)).choices[0]
-    return Reply(choice.message.content or "", choice.finish_reason == "length")
+        answer = _ANSWER.validate_json(read_body(response.iter_bytes(), request.timeout))
+    if isinstance(answer, _Failure):
+        raise _refusal(200, answer.error, settings)
+    return Reply(answer.choices[0].message.text, answer.choices[0].finish_reason == "length")
 
 
 def complete(settings: Settings, request: Request) -> Reply:
@@ -96,10 +124,11 @@ def complete(settings: Settings, request: Request) -> Reply:
     with _client(settings, request.timeout) as client:
         while True:
             try:
-                return _post(client, settings.model.name, request, options)
+                return _post(client, settings, request, options)
             except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-                # Servers differ in the options they take, and name the one they refuse.
-                refused = [name for name in options if name in error.message]
+                # Servers differ in the options they take. They name the one they refuse, or speak of JSON output.
+                said = error.message.lower().replace("json", "response_format")
+                refused = [name for name in options if name in said]
                 if not refused or _TOO_LONG.search(error.message):
                     raise
                 for name in refused:

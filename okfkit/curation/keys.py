@@ -1,15 +1,15 @@
-"""Which key goes to which address. A key belongs to a host, so changing an address can never send it elsewhere."""
+"""Addresses and their keys. A key belongs to a host, so changing an address can never send it elsewhere."""
 
 import contextlib
 import ipaddress
 import os
 import re
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
 from okfkit.base.settings.table import Settings
-from okfkit.curation.services import chosen_service
 
 KEYCHAIN_SERVICE = "okfkit"
 _USUAL_VARIABLES = {
@@ -19,6 +19,26 @@ _USUAL_VARIABLES = {
     "opencode.ai": "JEV_ZEN_API_KEY",
     "openrouter.ai": "OPENROUTER_API_KEY",
 }
+
+
+class Service(NamedTuple):
+    """Who serves System One."""
+
+    name: str
+    url: str
+    model: str  # pinned, since a new version would move the probabilities under the bands
+
+
+_SERVICES = {
+    "zen": Service("zen", "https://opencode.ai/zen/v1/systemone", "jev-1.13-free"),
+    "native": Service("native", "https://api.typesafe.ai/v1/systemone", "jev-1.13.0"),
+    "openrouter": Service("openrouter", "https://openrouter.ai/api/alpha/decisions", "typesafe/jev-1.13"),
+}
+
+
+def chosen_service(settings: Settings) -> Service:
+    service = _SERVICES[settings.jev.backend]
+    return service._replace(url=settings.jev.url or service.url, model=settings.jev.model or service.model)
 
 
 def host_of(url: str) -> str:

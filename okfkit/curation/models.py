@@ -1,6 +1,7 @@
 """The one interface to a model, and the rules that hold for every back end."""
 
 import functools
+import re
 import threading
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
@@ -13,6 +14,8 @@ from okfkit.base.settings.table import Settings
 T = TypeVar("T")
 
 MAX_REPLY_CHARS = 500_000
+# How the content filters of DeepSeek, Alibaba and Azure refuse a request.
+_FILTERED = re.compile(r"content exists risk|inappropriate content|content management policy", re.IGNORECASE)
 
 
 class Request(NamedTuple):
@@ -27,7 +30,7 @@ class Reply(NamedTuple):
     truncated: bool = False  # it stopped at the output limit
 
 
-Model = Callable[[Request], Reply]
+Model = Callable[[Request], str]
 Route = Callable[[str, str, Request], Reply]  # a host's own way to its models: provider, model name, request
 
 
@@ -36,7 +39,11 @@ class ModelError(OkfError):
 
 
 class TooLong(ModelError):
-    """The request does not fit in the model's context window."""
+    """The request does not fit in the model's context window, or the answer in its output limit."""
+
+
+class Declined(ModelError):
+    """The service's content filter objects to something in the request, and will do so every time."""
 
 
 class NoModel(OkfError):
@@ -68,7 +75,7 @@ def is_reachable(settings: Settings, *, routed: bool) -> bool:
     return is_chosen(settings) and (routed or bool(settings.model.url))
 
 
-def _ask(back_end: Model, settings: Settings, request: Request) -> Reply:
+def _ask(back_end: Callable[[Request], Reply], settings: Settings, request: Request) -> str:
     masked = request._replace(text=mask_secrets(request.text, settings))
     try:
         reply = within(request.timeout, lambda: back_end(masked))
@@ -77,7 +84,13 @@ def _ask(back_end: Model, settings: Settings, request: Request) -> Reply:
             _("The model did not answer within {seconds:g} seconds.").format(seconds=request.timeout),
             _("Raise `model.timeout`, or lower `distill.batch_size`."),
         ) from None
-    return reply if len(reply.text) <= MAX_REPLY_CHARS else Reply("", truncated=True)
+    except ModelError as error:
+        if _FILTERED.search(error.message):
+            raise Declined(error.message, _("That text needs another model.")) from None
+        raise
+    if reply.truncated or len(reply.text) > MAX_REPLY_CHARS:
+        raise TooLong(_("The model's answer was cut off."), _("Raise `model.max_tokens`, or choose another model."))
+    return reply.text
 
 
 def chosen_model(settings: Settings, route: Route | None = None) -> Model:

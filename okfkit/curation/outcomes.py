@@ -13,7 +13,16 @@ Action = Literal["create", "revise", "merge", "promote", "deprecate", "refresh",
 # changed: it is in the vault. proposed: it waits for review. known: the vault said so already. dropped: it was refused.
 Result = Literal["changed", "proposed", "known", "dropped"]
 Reason = Literal[
-    "", "no-model", "in-flight", "nothing-to-do", "model-error", "invalid-output", "overflow", "refused", "failed"
+    "",
+    "no-model",
+    "in-flight",
+    "nothing-to-do",
+    "model-error",
+    "invalid-output",
+    "overflow",
+    "declined",
+    "refused",
+    "failed",
 ]
 
 LANES: dict[Lane, str] = {
@@ -55,6 +64,8 @@ class Outcome(NamedTuple):
     edits: tuple[Done, ...] = ()
     marked: int = 0  # observations that were distilled
     given_up: int = 0  # observations that the model passed over for the third time
+    waiting: int = 0  # observations that are still in the queue
+    declined: int = 0  # of those, the ones that the service's content filter will not let through
     dropped: int = 0  # operations that were malformed or out of bounds
     dry_run: bool = False
 
@@ -70,13 +81,13 @@ def begin(lane: Lane, *, dry_run: bool = False) -> Outcome:
 def keep_outcome(ledger: sqlite3.Connection, outcome: Outcome) -> None:
     if not outcome.dry_run:
         edits = tuple(done._replace(diff="") for done in outcome.edits)
-        note_fact(ledger, f"outcome of {outcome.lane}", outcome._replace(edits=edits))
+        note_fact(ledger, f"outcome of {outcome.lane}", outcome._replace(edits=edits)._asdict())
 
 
 def last_outcome(ledger: sqlite3.Connection, lane: Lane) -> Outcome | None:
     if (kept := fact(ledger, f"outcome of {lane}")) is None:
         return None
-    outcome = Outcome(*kept)
+    outcome = Outcome(**kept)
     return outcome._replace(edits=tuple(map(Done._make, outcome.edits)))
 
 
@@ -88,6 +99,11 @@ def summary(outcome: Outcome) -> str:
         ngettext("{count} proposal", "{count} proposals", proposed): proposed,
         ngettext("{count} observation used", "{count} observations used", outcome.marked): outcome.marked,
         ngettext("{count} observation let go", "{count} observations let go", outcome.given_up): outcome.given_up,
+        ngettext(
+            "{count} observation declined by the model's service and kept for another",
+            "{count} observations declined by the model's service and kept for another",
+            outcome.declined,
+        ): outcome.declined,
         ngettext("{count} operation refused", "{count} operations refused", outcome.dropped): outcome.dropped,
     }
     told = ", ".join(text.format(count=count) for text, count in counts.items() if count)
@@ -109,6 +125,11 @@ def _line(done: Done) -> str:
 
 def describe(outcome: Outcome) -> str:
     lines = [f"{_(LANES[outcome.lane])}: {summary(outcome)}", *map(_line, outcome.edits)]
+    if (count := outcome.waiting - outcome.declined) > 0:
+        told = ngettext(
+            "{count} observation waits for the next run.", "{count} observations wait for the next run.", count
+        )
+        lines.append(told.format(count=count))
     if outcome.dry_run:
         lines.append(_("This was a dry run: nothing was written."))
     elif any(done.result == "changed" for done in outcome.edits):

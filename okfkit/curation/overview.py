@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from okfkit.base.language import N_, _, ngettext
 from okfkit.curation.decisions import SUMMARY_DAYS, DecisionSummary, summarise_decisions
+from okfkit.curation.edits import Waiting, waiting
 from okfkit.curation.ledger import has_ledger, open_ledger
 from okfkit.curation.models import is_chosen
 from okfkit.curation.outcomes import LANES, Action, Lane, Outcome, last_outcome, summary
-from okfkit.curation.proposals import Waiting, waiting
 from okfkit.memory.observations import count_pending
 from okfkit.vault.root import Vault
 

@@ -19,6 +19,7 @@ from pydantic import (
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
 from okfkit.curation.harmless import harmless, harmless_line
+from okfkit.memory.callers import unwrapped
 
 T = TypeVar("T")
 
@@ -35,7 +36,7 @@ class Unreadable(OkfError):
 
 def object_in(text: str) -> dict[str, Any]:
     """The first JSON object, past any reasoning, code fence or prose. A bare list counts as the operations."""
-    if not text.lstrip().startswith("{") and "think>" in text:
+    if not text.lstrip().startswith(("{", "[", "```")) and "think>" in text:  # an answer may speak of such tags
         text = text.partition("</think>")[2]
     if not (start := re.search(r'(\[\s*)?\{\s*"', text)):
         raise Unreadable
@@ -48,6 +49,12 @@ def object_in(text: str) -> dict[str, Any]:
 
 def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
+
+
+def _bulleted(value: object) -> object:
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return "\n".join(f"- {item}" for item in value)
+    return value
 
 
 def _distinct(items: list[str]) -> list[str]:
@@ -76,7 +83,7 @@ class Wording(_Record):
     title: Title = ""
     description: Line = ""
     conclusion: Text = ""
-    recommendations: Text = ""
+    recommendations: Annotated[Text, BeforeValidator(_bulleted)] = ""
     tags: Lines = []
     triggers: Lines = []
     depends: Lines = []
@@ -146,6 +153,6 @@ def operations_in(text: str, kinds: TypeAdapter[T]) -> tuple[list[T], list[str]]
 
 def among(name: str, ids: Iterable[str]) -> str | None:
     """The one of `ids` that a model means, however it wrapped or shortened it."""
-    name = name.strip("[] ").removeprefix("topics:").removesuffix(".md")
+    name = unwrapped(name)
     found = [known for known in ids if f"/{known.casefold()}".endswith(f"/{name.casefold()}")]
     return name if name in found else found[0] if len(found) == 1 else None

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
 from okfkit.curation.applying import caller_for, carry_out
+from okfkit.curation.edits import Waiting, turn_down, waiting, withdraw
 from okfkit.curation.ledger import open_ledger
 from okfkit.curation.overview import Proposal, as_proposal
-from okfkit.curation.proposals import Waiting, turn_down, waiting, withdraw
 from okfkit.memory.callers import RevisionMismatch
 from okfkit.memory.changes import ACCEPTED_TRAILER
 from okfkit.memory.outcomes import Outcome

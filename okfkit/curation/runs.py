@@ -13,10 +13,10 @@ from okfkit.base.errors import OkfError
 from okfkit.base.failures import explain
 from okfkit.base.folders import make_private_folder
 from okfkit.base.language import _
+from okfkit.base.times import format_instant
 from okfkit.curation.ledger import open_ledger
-from okfkit.curation.models import Model, ModelError, NoModel, Reply, Request
+from okfkit.curation.models import Model, ModelError, NoModel, Request
 from okfkit.curation.outcomes import Done, Lane, Outcome, Reason, begin, keep_outcome
-from okfkit.curation.prompts import in_full
 from okfkit.memory.changes import own_repository
 from okfkit.vault.ages import Ages
 from okfkit.vault.cache import Cache
@@ -25,7 +25,9 @@ from okfkit.vault.root import Vault
 from okfkit.vault.topic import TOPIC, Topic, is_recallable, read_topic, written_at
 from okfkit_sync.scope import Scope
 
+PATIENCE = 10  # seconds that a person's command waits for another run, such as the sweep at a session's start
 _GLANCE = 0.05  # longer than `is_running` keeps the lock
+_SHOWN = "id title status description conclusion recommendations tags triggers depends impact open_questions"
 
 
 class InFlight(OkfError):
@@ -67,7 +69,7 @@ class Run:
     def fail(self, reason: Reason, detail: object) -> None:
         self.outcome = self.outcome.failed(reason, detail)
 
-    def ask(self, model: Model, request: Request) -> Reply:
+    def ask(self, model: Model, request: Request) -> str:
         self.count(calls=1)
         return model(request)
 
@@ -90,20 +92,22 @@ class Run:
         return [topic for path in paths if path not in self.conflicted and (topic := self.topic(path))]
 
     def in_full(self, topic: Topic) -> dict[str, Any]:
+        """All of a topic that a model could replace, and when it was written."""
         entry = self.cache.entry(f"{topic.id}.md")
-        return in_full(topic, written_at(topic, self.ages.changed_at(entry) if entry else 0))
+        shown = {name: value for name in _SHOWN.split() if (value := getattr(topic, name))}
+        return shown | {"written": format_instant(written_at(topic, self.ages.changed_at(entry) if entry else 0))}
 
 
 def run_lane(
     vault: Vault, lane: Lane, work: Callable[[Run], None], *, dry_run: bool = False, patience: float = 0
 ) -> Outcome:
     """Do `work` and keep its outcome. A failure is an outcome too, and what was done before it stays done."""
-    outcome = begin(lane, dry_run=dry_run)
     with contextlib.ExitStack() as stack:
         try:
             stack.enter_context(alone(vault, patience))
         except InFlight as error:
-            return outcome.failed("in-flight", error)
+            return begin(lane, dry_run=dry_run).failed("in-flight", error)
+        outcome = begin(lane, dry_run=dry_run)
         cache, ages = stack.enter_context(Cache(vault)), stack.enter_context(Ages(vault))
         ledger = stack.enter_context(open_ledger(vault))
         run = Run(cache, ages, ledger, outcome)

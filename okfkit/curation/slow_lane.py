@@ -19,7 +19,7 @@ from okfkit.recall.records import Pick, Turn
 from okfkit.recall.search import search
 from okfkit.vault.cache import Cache
 from okfkit.vault.root import Vault
-from okfkit.vault.topic import Topic, read_topic
+from okfkit.vault.topic import TOPIC, Topic, read_topic
 
 R = TypeVar("R", bound=BaseModel)
 
@@ -34,13 +34,15 @@ _WHY_CHARS = 120
 def _ask(vault: Vault, model: Model, instructions: str, data: dict[str, Any], shape: type[R]) -> R:
     request = request_for(instructions, data, vault.settings)
     try:
-        return shape.model_validate(object_in(model(request._replace(timeout=min(request.timeout, CALL_SECONDS))).text))
+        return shape.model_validate(object_in(model(request._replace(timeout=min(request.timeout, CALL_SECONDS)))))
     except ValidationError:
         raise Unreadable from None
 
 
 def _topics(cache: Cache, ids: Iterable[str]) -> list[Topic]:
-    return list(map(read_topic, cache.notes(f"{id}.md" for id in ids)))
+    """`recall.types` may bring other notes to the agent, but only topics go to a lane's model."""
+    notes = cache.notes(f"{id}.md" for id in ids)
+    return [read_topic(note) for note in notes if note.type.casefold() == TOPIC.casefold()]
 
 
 def _candidates(vault: Vault, query: str, recent: Recent, known: set[str]) -> list[Topic]:

@@ -14,9 +14,8 @@ from okfkit.base.secrets import find_secrets
 from okfkit.base.settings.table import Settings
 from okfkit.curation.connection import client_for, read_body
 from okfkit.curation.decisions import Call, Verdict, log_call
-from okfkit.curation.keys import is_local, key_for
+from okfkit.curation.keys import Service, chosen_service, is_local, key_for
 from okfkit.curation.models import within
-from okfkit.curation.services import Service, chosen_service
 from okfkit.vault.root import Vault
 from okfkit.vault.topic import Topic
 

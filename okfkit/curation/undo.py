@@ -8,7 +8,7 @@ from okfkit.base.errors import OkfError, nearest
 from okfkit.base.files import read_if_present
 from okfkit.base.language import _
 from okfkit.curation.ledger import open_ledger
-from okfkit.curation.runs import alone
+from okfkit.curation.runs import PATIENCE, alone
 from okfkit.curation.trail import OBSERVATIONS, RUN, UNDOES, Marked, marked_commits
 from okfkit.memory.callers import Caller
 from okfkit.memory.changes import apply_change, changing
@@ -98,7 +98,7 @@ def _plan(repository: Repository, run: PastRun) -> tuple[list[FileChange], set[s
 def undo(cache: Cache, name: str | None = None, *, dry_run: bool = False, requeue: bool = False) -> Undone:
     """By default this device's last run. Its proposals go too; with `requeue`, its observations wait again."""
     vault = cache.vault
-    with alone(vault), changing(cache, Caller(dry_run=dry_run)):
+    with alone(vault, PATIENCE), changing(cache, Caller(dry_run=dry_run)):
         run = _find(vault, name)
         changes, kept = _plan(open_repository(vault), run)
         caller = Caller(trailers=((UNDOES, run.run),), dry_run=dry_run)

@@ -167,7 +167,7 @@ def test_hundreds_of_bad_answers_damage_nothing(curated, server, seed, home):
 
 KILLABLE = (
     "curation/journal",
-    "curation/proposals",
+    "curation/edits",
     "memory/changes",
     "memory/observations",
     "okfkit_sync/swap",

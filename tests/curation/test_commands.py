@@ -42,6 +42,7 @@ def test_observe_takes_the_project_of_the_checkout_but_not_of_the_vault(vault, c
     assert "all projects; 3 waiting" in cli("observe", "Three.", "--kind", "decision")
     assert "first 2,000 characters" in cli("observe", "long " * 500)
     assert "empty" in cli("observe", " ", status=2)
+    assert "UTF-8" in cli("observe", "价格".encode("gbk").decode(errors="surrogateescape"), status=2)
 
 
 def test_with_no_model_the_lanes_say_how_to_choose_one(cli):

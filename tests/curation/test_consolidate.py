@@ -19,7 +19,7 @@ from okfkit.vault.root import open_vault
 from okfkit.vault.topic import read_topic
 from okfkit_sync.cycle import run_cycle
 from tests.support.lanes import ID, answering, by_hand, by_model, file_of, notes_of, observe, topic, update
-from tests.support.models import Raw, configured
+from tests.support.models import Raw, completion, configured
 from tests.support.vaults import git, topic_text, write
 
 TWIN = "topics/expiry-of-the-price-cache"
@@ -53,6 +53,21 @@ def test_clusters_are_small_and_stay_within_a_project():
     topics += [titled("Price cache expiry", "other", project="blog")]
     clusters = [sorted(topic.id for topic in cluster.topics) for cluster in find_clusters(topics)]
     assert clusters == [[f"p{number}" for number in range(6)], ["p6", "p7"], ["c1", "c2"]]
+
+
+def test_the_last_part_of_a_remote_is_that_project_unless_two_end_in_it():
+    projects = {"short": "Shop", "full": "github.com/acme/shop", "fork": "github.com/other/shop"}
+    topics = [titled("Price cache expiry", id, project=project) for id, project in projects.items()]
+    assert [len(cluster.topics) for cluster in find_clusters(topics[:2])] == [2]
+    assert find_clusters(topics) == []
+
+
+@pytest.mark.parametrize("projects", [("shop", "github.com/acme/shop"), ("github.com/acme/shop", "shop")])
+def test_topics_that_spell_their_project_differently_can_be_merged(curated, server, projects):
+    by_model(curated, project=projects[0])
+    by_model(curated, "Expiry of the price cache", "It is Redis that holds them.", project=projects[1])
+    server.script = answering(MERGE)
+    assert [done.result for done in consolidate(curated).edits] == ["changed"]
 
 
 def test_a_merge_is_one_commit_that_can_be_undone(twins, server):
@@ -145,17 +160,33 @@ def test_a_failed_call_does_not_advance_the_clock(twins, server, answer):
     assert (due_jobs(twins, "start"), topic(twins, TWIN).status) == ([], "deprecated")
 
 
-def test_the_trailer_spares_other_devices_and_unchanged_clusters_cost_nothing(twins, server, tmp_path, later):
-    work(twins, "start")
+def test_a_run_that_changes_nothing_commits_nothing_and_is_not_repeated(twins, server, later):
     head = git(twins.root, "rev-parse", "HEAD")
+    work(twins, "start")
+    later(1.1)
+    work(twins, "start")
+    assert (len(server.requests), git(twins.root, "rev-parse", "HEAD")) == (1, head)
+
+
+def test_a_cluster_that_a_content_filter_declines_fails_one_run_only(twins, server):
+    server.script = Raw(400, "Content Exists Risk")
+    assert [consolidate(twins, on_request=False).reason for _ in range(2)] == ["declined", ""]
+
+
+def test_an_answer_that_was_cut_off_names_the_limit(twins, server):
+    server.script = completion('{"ops": [', "length")
+    assert "model.max_tokens" in consolidate(twins).detail
+
+
+def test_the_trailer_spares_other_devices_for_a_day(twins, server, tmp_path, later):
+    server.script = answering({"op": "promote", "id": ID})
+    work(twins, "start")
     git(tmp_path, "clone", "--quiet", twins.root, "other")
     other = open_vault(tmp_path / "other")
     by_hand(other, "ten minutes", "an hour")
     work(other, "start")
     assert (len(server.requests), due_jobs(other, "start")) == (1, [])
     later(1.1)
-    work(twins, "start")
-    assert (len(server.requests), git(twins.root, "rev-parse", "HEAD")) == (1, head)
     work(other, "start")
     assert len(server.requests) == 2
 
@@ -164,6 +195,7 @@ def test_a_device_that_syncs_pulls_before_it_judges(twins, server, tmp_path):
     git(tmp_path, "clone", "--quiet", "--bare", twins.root, "remote.git")
     git(tmp_path, "clone", "--quiet", "remote.git", "other")
     git(twins.root, "remote", "add", "origin", tmp_path / "remote.git")
+    server.script = answering({"op": "promote", "id": ID})
     work(twins, "start")
     assert run_cycle(twins).pushed == 1
     work(configured(open_vault(tmp_path / "other"), {"sync.automatic": True}), "start")

@@ -4,6 +4,7 @@ from okfkit.base.language import use_language
 from okfkit.curation.distill import distill
 from okfkit.curation.handover import take_handover
 from okfkit.curation.models import Reply
+from okfkit.curation.outcomes import describe
 from okfkit.curation.overview import failures, overview, status_lines
 from okfkit.curation.runs import alone
 from okfkit.vault.cache import Cache
@@ -159,7 +160,8 @@ def test_an_overflow_halves_the_batch_and_the_next_run_remembers(curated, server
 
 def test_three_strikes_let_an_observation_go(curated, server):
     observe(curated, "Good morning.")
-    assert [distill(curated).given_up for _ in range(3)] == [0, 0, 1]
+    assert "1 observation waits" in describe(distill(curated))
+    assert [distill(curated).given_up for _ in range(2)] == [0, 1]
     assert (pending(curated), distill(curated).reason, len(server.requests)) == ([], "nothing-to-do", 3)
 
 
@@ -194,6 +196,21 @@ def test_one_batch_that_is_never_answered_does_not_block_the_rest(curated, serve
     assert [observation.text for observation in pending(vault)] == ["Alder"]
 
 
+def test_what_a_content_filter_declines_is_kept_out_of_the_way_for_another_model(curated, server):
+    def script(request):
+        objects = {"Alder", "Cedar", "Elm"} & {one["text"] for one in request.data["observations"]}
+        return Raw(400, "Content Exists Risk") if objects else one_topic_each(request)
+
+    observe(curated, *WORDS)
+    server.script = script
+    outcomes = [distill(curated) for _ in range(5)]
+    assert (outcomes[0].reason, outcomes[-1].calls) == ("declined", 0)
+    assert "3 observations declined" in describe(outcomes[-1])
+    assert [(one.text, one.attempts) for one in pending(curated)] == [("Alder", 0), ("Cedar", 0), ("Elm", 0)]
+    server.script = one_topic_each
+    assert distill(configured(curated, {"model.name": "another"})).marked == 3
+
+
 def test_an_edit_saved_while_the_model_thinks_wins(curated, server):
     by_model(curated)
     observe(curated, "Cached prices now expire after five minutes.")
@@ -221,7 +238,7 @@ def test_a_dry_run_shows_the_diff_and_changes_nothing(curated, server):
 def test_one_run_at_a_time(curated, server):
     observe(curated, "We cache prices for ten minutes.")
     with alone(curated):
-        assert distill(curated).reason == "in-flight"
+        assert distill(curated, patience=0).reason == "in-flight"
     assert server.requests == []
 
 

@@ -4,8 +4,9 @@ import pytest
 from okfkit.base.errors import OkfError
 from okfkit.base.settings.table import Settings
 from okfkit.curation.choosing import check_model, lane_costs, list_models
+from okfkit.curation.connection import client_for
 from okfkit.curation.keys import key_for, key_variables
-from okfkit.curation.models import ModelError, NoModel, Reply, Request, TooLong, chosen_model
+from okfkit.curation.models import Declined, ModelError, NoModel, Reply, Request, TooLong, chosen_model
 from okfkit.curation.prompts import request_for
 from tests.support.models import HANG, ModelServer, Raw, completion
 
@@ -19,10 +20,10 @@ def settings_for(server, **more):
 
 def test_an_address_and_a_name_are_enough(server):
     server.script = "Hi"
-    assert chosen_model(settings_for(server))(REQUEST) == Reply("Hi", truncated=False)
+    assert chosen_model(settings_for(server))(REQUEST) == "Hi"
     (request,) = server.requests
     assert request.path == "/v1/chat/completions"
-    assert request.body["model"] == "small"
+    assert (request.body["model"], request.body["stream"]) == ("small", False)
     assert [message["content"] for message in request.body["messages"]] == ["Be brief.", "Hello"]
     assert "authorization" not in request.headers
 
@@ -113,8 +114,8 @@ def test_secrets_are_masked_for_every_back_end(tmp_path):
     (tmp_path / "secrets").write_text('pass"word\\one\n')
     settings = Settings({"model.provider": "host", "model.name": "small", "secrets_file": str(tmp_path / "secrets")})
     model = chosen_model(settings, lambda provider, name, request: Reply(f"{provider} {name} {request.text}"))
-    assert model(REQUEST._replace(text=f"Use {TOKEN}")).text == "host small Use [masked GitHub token]"
-    assert "word" not in model(request_for("", {"notes": ['pass"word\\one']}, settings)).text
+    assert model(REQUEST._replace(text=f"Use {TOKEN}")) == "host small Use [masked GitHub token]"
+    assert "word" not in model(request_for("", {"notes": ['pass"word\\one']}, settings))
 
 
 @pytest.mark.parametrize(
@@ -123,19 +124,54 @@ def test_secrets_are_masked_for_every_back_end(tmp_path):
         (Raw(400, {"error": {"message": "request exceeds the available context size"}}), TooLong, "context window"),
         (Raw(400, {"error": {"message": "maximum context length is 8192; lower max_tokens"}}), TooLong, "8192"),
         (Raw(404, {"error": {"message": "no such model"}}), ModelError, "model.name"),
+        (Raw(400, {"error": {"message": "Content Exists Risk"}}), Declined, "another model"),
+        (Raw(402, {"error": {"message": "Insufficient Balance"}}), ModelError, "account"),
+        (Raw(200, {"error": {"message": "Provider returned error", "code": 502}}), ModelError, "Provider returned"),
+        (Raw(200, {"error": "Unexpected endpoint or method."}), ModelError, "Unexpected endpoint"),
+        (completion(None, "length"), TooLong, "max_tokens"),
         (Raw(429, "slow down"), ModelError, "later"),
         (Raw(200, "<html>Welcome</html>"), ModelError, "OpenAI-compatible"),
         (Raw(200, {"choices": []}), ModelError, "OpenAI-compatible"),
         (Raw(200, b" " * 5_000_000), ModelError, "OpenAI-compatible"),
         (Raw(200, '{"choi', length=100), ModelError, "Could not reach"),
     ],
-    ids=range(8),
+    ids=range(13),
 )
 def test_each_failure_is_one_attempt_with_a_next_step(server, answer, kind, words):
     server.script = answer
     with pytest.raises(ModelError, match=words) as caught:
         chosen_model(settings_for(server))(REQUEST)
     assert (type(caught.value), len(server.requests)) == (kind, 1)
+
+
+@pytest.mark.parametrize(
+    ("message", "text"),
+    [
+        ({"content": "{}", "reasoning_content": '{"draft": 1}'}, "{}"),
+        ({"content": None, "reasoning_content": "{}"}, "{}"),
+        ({"content": "", "reasoning": "\n{}"}, "\n{}"),
+        ({"content": None, "reasoning": 'Perhaps {"ops": []}?'}, ""),
+        ({"content": [{"type": "thinking", "thinking": [{"text": "Hm."}]}, {"type": "text", "text": "{}"}]}, "{}"),
+    ],
+)
+def test_the_answer_is_told_from_the_reasoning(server, message, text):
+    server.script = Raw(200, {"choices": [{"message": message, "finish_reason": "stop"}]})
+    assert chosen_model(settings_for(server))(REQUEST) == text
+
+
+def test_a_refusal_of_json_mode_need_not_name_the_option(server):
+    refusal = Raw(400, {"error": {"message": "This model does not support Json Output."}})
+    server.script = lambda request: refusal if "response_format" in request.body else "Hi"
+    assert chosen_model(settings_for(server))(REQUEST) == "Hi"
+
+
+def test_proxies_as_people_set_them(server, monkeypatch):
+    monkeypatch.setenv("all_proxy", f"socks5://{server.host}")
+    client_for("https://example.com/v1", "", 1).close()
+    monkeypatch.setenv("all_proxy", f"socks://me:hunter22@{server.host}")
+    with pytest.raises(ModelError, match="socks5://") as caught:
+        client_for("https://example.com/v1", "", 1)
+    assert "hunter22" not in str(caught.value)
 
 
 def test_a_silent_server_is_given_up_on(server):
@@ -153,10 +189,10 @@ def test_options_that_a_server_refuses_are_left_out(server):
 
     def script(request):
         refused = [Raw(400, {"error": {"message": text}}) for name, text in refusals.items() if name in request.body]
-        return refused[0] if refused else completion("Hi", "length")
+        return refused[0] if refused else completion("Hi")
 
     server.script = script
-    assert chosen_model(settings_for(server))(REQUEST) == Reply("Hi", truncated=True)
+    assert chosen_model(settings_for(server))(REQUEST) == "Hi"
     assert server.requests[-1].body["max_completion_tokens"] == 300
 
 

@@ -30,6 +30,18 @@ def test_replies_as_models_really_wrap_them(text):
     assert not hasattr(operation, "project")
 
 
+@pytest.mark.parametrize("wrapping", ["{}", "```json\n{}\n```", "<think>Hm.</think>{}"])
+def test_an_answer_may_speak_of_reasoning_tags(wrapping):
+    conclusion = "Strip all from `<think>` to `</think>`."
+    (operation,), _ = operations_in(wrapping.format(json.dumps(OPERATION | {"conclusion": conclusion})), DISTILLING)
+    assert operation.conclusion == conclusion
+
+
+def test_recommendations_may_come_as_a_list():
+    (operation,), _ = operations_in(json.dumps(OPERATION | {"recommendations": ["Flush.", "Wait."]}), DISTILLING)
+    assert operation.recommendations == "- Flush.\n- Wait."
+
+
 def test_no_part_of_a_cut_reply_is_taken_for_the_whole():
     text = json.dumps({"ops": [OPERATION | {"conclusion": 'Reply with [{}] or {"ops": []}.'}, OPERATION]})
     for end in range(len(text)):

@@ -151,6 +151,12 @@ def test_the_slow_lane_picks_two_unseen_topics_for_the_next_turn_only(slow, serv
     assert take_handover(slow, "s1").picks == []
 
 
+def test_only_topics_go_to_the_slow_lanes_model_whatever_recall_takes(slow, server):
+    write(slow, "diary.md", "# Price cache\n\nDear diary, the price cache again.")
+    turn(configured(slow, {"recall.types": ["*"]}))
+    assert len(server.requests) == 2 and "diary" not in repr(server.requests)
+
+
 def test_picks_expire(slow, monkeypatch):
     turn(slow)
     for _ in range(2):

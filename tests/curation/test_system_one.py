@@ -8,10 +8,9 @@ from okfkit.base.projects import Project
 from okfkit.base.settings.table import Settings
 from okfkit.curation.consolidate import consolidate
 from okfkit.curation.handover import take_handover
-from okfkit.curation.keys import key_for
+from okfkit.curation.keys import chosen_service, key_for
 from okfkit.curation.lanes import work
 from okfkit.curation.overview import overview, status_lines
-from okfkit.curation.services import chosen_service
 from okfkit.curation.system_one import PREFILTER, RERANK, Question, adopted
 from okfkit.curation.turns import Turn, record_turn
 from okfkit.vault.reader import parse_note
