@@ -84,10 +84,13 @@ def _cache() -> "Cache":
 
 def _fields(options: dict[str, Any]) -> "Fields":
     from okfkit.memory.fields import Fields
+    from okfkit.vault.limits import NOTE_BYTES
 
     given = {name: options[name] for name in Fields._fields if options.get(name) not in (None, ())}
     if given.get("conclusion") == "-":
-        given["conclusion"] = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
+        if len(piped := sys.stdin.buffer.read(NOTE_BYTES + 1)) > NOTE_BYTES:
+            raise click.UsageError(f"The conclusion is over {NOTE_BYTES // 1_000_000} MB, more than a note can hold.")
+        given["conclusion"] = piped.decode("utf-8-sig", "surrogateescape")
     return Fields(**given)
 
 

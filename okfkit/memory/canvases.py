@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from okfkit.base.files import read_if_present
-from okfkit.memory.links import led_astray, repointed
+from okfkit.memory.links import kept_on_target
 from okfkit.memory.outcomes import FileChange
 from okfkit.vault.cache import Cache
 from okfkit.vault.edits import Uneditable
@@ -21,9 +21,7 @@ _CARD = re.compile(rb'("(file|text)"\s*:\s*)("(?:[^"\\]|\\.)*+")')
 
 def _repointed(content: bytes, path: str, old: str, new: str, before: Resolver, after: Resolver) -> bytes:
     def relinked(text: str) -> str:
-        note = parse_note(path, text.encode())
-        links = ((link, before.resolve(link.target, link.style, path)) for link in note.links)
-        return repointed(note, text, led_astray(links, path, after, {old: new}), after)
+        return kept_on_target(parse_note(path, text.encode()), text, before, after, path, {old: new})
 
     def card(found: re.Match[bytes]) -> bytes:
         try:

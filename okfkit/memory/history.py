@@ -9,6 +9,7 @@ from okfkit.base.language import _
 from okfkit.base.times import format_instant
 from okfkit.memory.callers import Caller, NotFound, can_see, find_topic, respect_people, unwrapped, visible_note
 from okfkit.memory.changes import apply_change, content_of, operation
+from okfkit.memory.links import relocated
 from okfkit.memory.names import file_name
 from okfkit.memory.outcomes import FileChange, Outcome
 from okfkit.memory.versions import Gone, Version, missing_notes, notes_changed, removed_notes, versions
@@ -22,7 +23,7 @@ from okfkit.vault.topic import read_topic
 _MOST_MOVES = 100
 
 
-class Entry(NamedTuple):
+class HistoryEntry(NamedTuple):
     commit: str
     date: str
     author: str
@@ -40,7 +41,7 @@ class History(NamedTuple):
     id: str
     deleted: bool
     uncommitted: bool  # the note has an edit that no entry shows yet
-    entries: list[Entry]  # newest first
+    entries: list[HistoryEntry]  # newest first
 
     def record(self) -> dict[str, Any]:
         return self._asdict() | {"entries": [entry._asdict() for entry in self.entries]}
@@ -69,10 +70,17 @@ def deleted_notes(cache: Cache, caller: Caller) -> list[Version]:
     return [gone.version for gone in _removed(cache, caller) if gone.moved_to is None]
 
 
+def _ends_in(found: str, path: str) -> bool:
+    """For two paths with the same name key."""
+    return "/" not in path or f"/{found}".endswith(f"/{path}")
+
+
 def _once_named(cache: Cache, caller: Caller, name: str) -> Gone | None:
     path = path_of(unwrapped(name))
-    found = _removed(cache, caller, name_key(path)) or _removed(cache, caller, file_name(name) * ("/" not in name))
-    fitting = [gone for gone in found if "/" not in path or f"/{gone.version.note.path}".endswith(f"/{path}")]
+    found = _removed(cache, caller, name_key(path))
+    if not found and "/" not in name:  # it may be a title
+        found = _removed(cache, caller, file_name(name))
+    fitting = [gone for gone in found if _ends_in(gone.version.note.path, path)]
     return next((gone for gone in fitting if gone.version.note.path == path), fitting[0] if fitting else None)
 
 
@@ -80,7 +88,7 @@ def _just_deleted(cache: Cache, caller: Caller, name: str) -> str | None:
     """The path of a note that was deleted by hand, so lately that no commit says so."""
     key = name_key(path := path_of(unwrapped(name)))
     missing = filter(_is_gone(cache), (found for found in missing_notes(cache.vault) if name_key(found) == key))
-    fitting = (found for found in missing if "/" not in path or f"/{found}".endswith(f"/{path}"))
+    fitting = (found for found in missing if _ends_in(found, path))
     return next((found for found in fitting if _visible_versions(cache, caller, found, 1)), None)
 
 
@@ -123,10 +131,10 @@ def _discreet(cache: Cache, caller: Caller, found: list[Version]) -> list[Versio
     return [each if is_open(each) else each._replace(commit=each.commit._replace(message="")) for each in found]
 
 
-def _entry(version: Version) -> Entry:
+def _entry(version: Version) -> HistoryEntry:
     commit, before, after, _content = version
     moved = before and after and before.path != after.path
-    return Entry(
+    return HistoryEntry(
         commit=commit.id[:10],
         date=format_instant(commit.time),
         author=commit.author,
@@ -165,6 +173,14 @@ def deprecated_at(cache: Cache, path: str) -> float | None:
     return since
 
 
+def _as_if_at(cache: Cache, version: Version, path: str) -> Version:
+    """A version from another folder needs other relative links."""
+    if version.note.path == path or version.note.problem:
+        return version
+    text = relocated(version.note, version.content.decode(), cache.resolver(), path)
+    return version._replace(content=text.encode())
+
+
 def _chosen(found: list[Version], current: bytes | None, commit: str | None, id: str) -> Version:
     hint = _("`okfkit history {id}` lists its versions.").format(id=id)
     if commit is None:
@@ -185,6 +201,7 @@ def restore(cache: Cache, caller: Caller, name: str, commit: str | None = None) 
     if note:
         respect_people(caller, note)
     current = content_of(cache, note) if note else None
-    version = _chosen(_visible_versions(cache, caller, path), current, commit, path[:-3])
+    found = [_as_if_at(cache, version, path) for version in _visible_versions(cache, caller, path)]
+    version = _chosen(found, current, commit, path[:-3])
     subject = f"Restore {read_topic(version.note).title} from {version.commit.id[:10]}"
     return apply_change(cache, caller, subject, [FileChange(path, current, version.content)], "restored", path)

@@ -6,7 +6,7 @@ from okfkit.vault.edits import set_key
 from okfkit.vault.note import Link, Note
 from okfkit.vault.reader import parse_note
 from okfkit.vault.relinking import replace_targets, spell_target
-from okfkit.vault.resolve import Resolution, Resolver
+from okfkit.vault.resolve import Resolver
 from okfkit.vault.topic import digest_of, read_topic
 
 
@@ -20,13 +20,20 @@ def repointed(note: Note, text: str, targets: Iterable[tuple[Link, str]], resolv
     return text
 
 
-def led_astray(
-    links: Iterable[tuple[Link, Resolution]], place: str, resolver: Resolver, moves: Mapping[str, str]
-) -> list[tuple[Link, str]]:
-    """The links that, written at `place`, would no longer lead where they did; each with where it should."""
-    wanted = ((link, moves.get(path, path), fit) for link, (path, fit) in links if path and link.target)
-    return [
-        (link, target)
-        for link, target, fit in wanted
-        if resolver.resolve(link.target, link.style, place) not in ((target, fit), (target, "exact"))
-    ]
+def kept_on_target(
+    note: Note, text: str, before: Resolver, after: Resolver, place: str, moves: Mapping[str, str]
+) -> str:
+    """`text` with every link still leading where it did, once the note is at `place` and the `moves` are made."""
+    targets = []
+    for link in note.links:
+        path, fit = before.resolve(link.target, link.style, note.path)
+        if path and link.target:
+            target = moves.get(path, path)
+            if after.resolve(link.target, link.style, place) not in ((target, fit), (target, "exact")):
+                targets.append((link, target))
+    return repointed(note, text, targets, after, place)
+
+
+def relocated(note: Note, text: str, resolver: Resolver, place: str) -> str:
+    """`text` with its relative links written for another folder."""
+    return kept_on_target(note, text, resolver, resolver, place, {})

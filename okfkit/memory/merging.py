@@ -10,7 +10,7 @@ from okfkit.memory.changes import apply_change, dependents_of, edited, operation
 from okfkit.memory.checkouts import same_project
 from okfkit.memory.fields import Fields, checked, revised_text
 from okfkit.memory.lifecycle import deprecation
-from okfkit.memory.links import led_astray, repointed
+from okfkit.memory.links import relocated, repointed
 from okfkit.memory.names import clean_tags
 from okfkit.memory.outcomes import FileChange, Outcome
 from okfkit.vault.cache import Cache
@@ -43,10 +43,7 @@ def _members(cache: Cache, caller: Caller, names: Sequence[str], revisions: Mapp
 
 
 def _as_if_at(cache: Cache, note: Note, place: str) -> Note:
-    """The note with its relative links written for another folder."""
-    resolver = cache.resolver()
-    targets = led_astray(cache.resolved_links(note), place, resolver, {})
-    moved = edited(cache, note, lambda text: repointed(note, text, targets, resolver, place))
+    moved = edited(cache, note, lambda text: relocated(note, text, cache.resolver(), place))
     return parse_note(place, moved.after or b"")
 
 

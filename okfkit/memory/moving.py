@@ -8,7 +8,7 @@ from okfkit.base.language import _
 from okfkit.memory.callers import Caller, find_topic
 from okfkit.memory.canvases import repointed_canvases
 from okfkit.memory.changes import apply_change, content_of, edited, operation
-from okfkit.memory.links import led_astray, repointed
+from okfkit.memory.links import kept_on_target
 from okfkit.memory.names import writable_path
 from okfkit.memory.outcomes import FileChange, Outcome
 from okfkit.memory.saving import in_known_folders, is_taken, refuse_skipped
@@ -42,9 +42,9 @@ def _resolver_after(cache: Cache, old: str, new: str) -> Resolver:
 
 def _relinked(cache: Cache, note: Note, old: str, new: str, resolver: Resolver) -> FileChange:
     place = new if note.path == old else note.path
-    if targets := led_astray(cache.resolved_links(note), place, resolver, {old: new}):
-        return edited(cache, note, lambda text: repointed(note, text, targets, resolver, place))
-    return FileChange(note.path, content := content_of(cache, note), content)
+    if note.problem and not note.links:  # it moves as it is
+        return FileChange(note.path, content := content_of(cache, note), content)
+    return edited(cache, note, lambda text: kept_on_target(note, text, cache.resolver(), resolver, place, {old: new}))
 
 
 @operation

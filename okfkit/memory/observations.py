@@ -4,9 +4,9 @@ import json
 import os
 import time
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
-from okfkit.base.database import PATIENT, open_state, transaction
+from okfkit.base.database import PATIENT, Store, open_state, transaction
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
 from okfkit.base.secrets import mask_secrets
@@ -43,19 +43,10 @@ class Observation(NamedTuple):
 _COLUMNS = ", ".join(Observation._fields)
 
 
-class Observations:
+class Observations(Store):
     def __init__(self, vault: Vault, *, wait: float = PATIENT) -> None:
         self.vault = vault
         self.db = open_state(vault.state_file(_FILE), _MIGRATIONS, wait=wait)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self.db.close()
 
     def add(
         self, text: str, kind: str = "finding", source: str = "model", session: str = "", project: str = ""

@@ -24,7 +24,8 @@ from okfkit.vault.topic import is_recallable, read_topic
 def is_taken(cache: Cache, path: str) -> bool:
     """In any letter case, since on some device of this vault case may not count."""
     twins = (found.casefold() for found, _is_folder in cache.named(name_key(path)))
-    return path.casefold() in twins or os.path.lexists(cache.vault.file(path))
+    is_link = os.path.islink(os.path.join(cache.vault.root, os.fsdecode(path.encode())))
+    return path.casefold() in twins or is_link or os.path.lexists(cache.vault.file(path))
 
 
 def in_known_folders(cache: Cache, path: str) -> str:

@@ -11,7 +11,7 @@ from okfkit.memory.listing import Listed, Shown
 from okfkit.memory.outcomes import Outcome
 
 if TYPE_CHECKING:
-    from okfkit.memory.history import Entry, History
+    from okfkit.memory.history import History, HistoryEntry
     from okfkit.recall.standing import PinnedBudget
 
 _DONE = {
@@ -78,7 +78,7 @@ def describe_topic(shown: Shown) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _entry_lines(entry: "Entry") -> Iterator[str]:
+def _entry_lines(entry: "HistoryEntry") -> Iterator[str]:
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(parse_instant(entry.date)))
     through = ", ".join(filter(None, (entry.agent, entry.device)))
     yield f"{entry.commit}  {when}  {entry.author}" + (f" ({through})" if through else "")

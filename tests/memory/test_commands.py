@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import shlex
@@ -6,6 +7,7 @@ import sys
 import pytest
 
 from okfkit.cli.main import run
+from okfkit.vault.limits import NOTE_BYTES
 from tests.support.predecessors import import_from, ltm_export, memory
 from tests.support.vaults import git, okfkit, topic_text, write
 
@@ -61,6 +63,22 @@ def test_the_shapes_that_scripts_rely_on(vault):
     [entry] = okfkit("history", "价格缓存", "--json", vault=vault).json["entries"]
     assert saved["commit"].startswith(entry["commit"]) and entry["date"].endswith("Z")
     assert (entry["author"], entry["message"]) == ("Test", "Add 价格缓存\n\nAsked.")
+
+
+def test_more_than_a_note_can_hold_is_not_read_from_a_pipe(command, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a" * (NOTE_BYTES + 2))))
+    assert "over 10 MB" in command("save", "--conclusion", "-", status=2)
+    assert sys.stdin.read() == "a"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="symbolic links need a privilege")
+def test_a_symbolic_link_only_takes_up_its_name(command, vault, tmp_path):
+    folder = write(vault, "topics/a.md", topic_text()).parent
+    for name in ("saved", "imported"):
+        (folder / f"{name}.md").symlink_to(tmp_path / "outside.md")
+    assert command("save", "--conclusion", "Saved.", "--json")["id"] == "topics/saved-2"
+    assert import_from(vault, ltm_export(tmp_path / "a.json", [memory(1, "Imported.")])).items[0].id.endswith("-2")
+    assert not (tmp_path / "outside.md").exists()
 
 
 def test_a_duplicate_needs_the_user(command):

@@ -124,3 +124,14 @@ def test_a_folder_without_git_has_no_history(tmp_path):
     with Cache(open_vault(tmp_path)) as cache:
         cache.refresh()
         assert describe_history(history(cache, PERSON, "a")) == "a has no history yet."
+
+
+def test_a_version_from_another_folder_comes_back_with_links_that_work(cache):
+    write(cache.vault, "topics/b.md", topic_text())
+    saved(cache, id="a", conclusion="First.")
+    saved(cache, id="a", conclusion="See [b](b.md).")
+    move(cache, PERSON, "a", "deep/er/")
+    assert restore(cache, PERSON, "a").saved and topic_of(cache, "deep/er/a").conclusion == "First."
+    [linked] = [entry for entry in history(cache, PERSON, "a").entries if entry.after == "See [b](b.md)."]
+    restore(cache, PERSON, "a", linked.commit)
+    assert topic_of(cache, "deep/er/a").conclusion == "See [b](../../topics/b.md)."

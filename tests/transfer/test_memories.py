@@ -326,3 +326,12 @@ def test_numbers_that_another_program_rewrote_are_read_or_pointed_out(vault, tmp
         ["#1", "#2"],
         ["#2"],
     )
+
+
+@pytest.mark.parametrize(("old", "new"), [('"topics/', '".git/hooks/'), ('.md"', '.sh"'), ('["dsh-ltm/1/5"', "[5")])
+def test_a_ledger_that_names_no_note_stops_the_import(vault, tmp_path, old, new):
+    import_from(vault, ltm_export(tmp_path / "a.json", [memory(1, INVOICES, createdAt=5)]))
+    [page] = Path(vault.root, ".okfkit/imports").iterdir()
+    page.write_bytes(page.read_bytes().replace(old.encode(), new.encode()))
+    with pytest.raises(OkfError, match="is damaged"):
+        import_from(vault, tmp_path / "a.json")

@@ -62,7 +62,7 @@ def run_checks(index: Index) -> list[Check]:
     except OkfError:
         checks = [Check("git", False, "It cannot be run here.", "`okfkit status` names the cause.")]
     sound = _is_sound(cache.db) and _is_sound(index.db)
-    message = f"{cache.count():,} notes; the cache and the search index are {'sound' if sound else 'damaged'}."
+    message = f"Notes: {cache.count():,}. The cache and the search index are {'sound' if sound else 'damaged'}."
     checks.append(_checked("cache", sound, message, "Delete okfkit's cache folder; it is rebuilt from the vault."))
     if sound:
         report = validate(cache)

@@ -21,7 +21,7 @@ FOLDER = ".okfkit/imports"
 FORMAT = 1
 
 
-class Entry(NamedTuple):
+class LedgerEntry(NamedTuple):
     """One version of a record, and what became of it."""
 
     key: str
@@ -39,10 +39,16 @@ def origin_of(device: str, source: str) -> str:
     return fingerprint_of(os.fsencode(f"{device}\0{source}"))
 
 
+def _is_sound(entry: LedgerEntry) -> bool:
+    """The ledger comes with a pull, and says where a repeated import writes."""
+    is_text = all(isinstance(value, str) for value in (entry.key, entry.fingerprint, *entry[3:]))
+    return is_text and entry.path.endswith(".md") and "/." not in f"/{entry.path}"
+
+
 class Ledger:
     def __init__(self, cache: Cache) -> None:
         self.cache = cache
-        self.entries: defaultdict[str, list[Entry]] = defaultdict(list)  # by key, oldest first
+        self.entries: defaultdict[str, list[LedgerEntry]] = defaultdict(list)  # by key, oldest first
         self.observations: set[str] = set()
         self.imports = 0
         folder = cache.vault.file(FOLDER)
@@ -56,20 +62,24 @@ class Ledger:
             if page["format"] != FORMAT:
                 raise OkfError(f"{file} is not in ledger format {FORMAT}.", "Upgrade okfkit.")
             entries = [
-                Entry(key, fingerprint, float(changed), path, written, mark or key, page["device"], page["origin"])
+                LedgerEntry(
+                    key, fingerprint, float(changed), path, written, mark or key, page["device"], page["origin"]
+                )
                 for key, fingerprint, changed, path, written, mark in page["records"]
             ]
+            if not all(map(_is_sound, entries)):
+                raise ValueError
             self._add(entries, page["observations"])
         except (ValueError, LookupError, TypeError, RecursionError):
             raise OkfError(f"{file}, a list of what was imported, is damaged.", "Restore it with git.") from None
 
-    def _add(self, entries: Iterable[Entry], observations: Iterable[str]) -> None:
+    def _add(self, entries: Iterable[LedgerEntry], observations: Iterable[str]) -> None:
         for entry in entries:
             self.entries[entry.key].append(entry)
         self.observations.update(observations)
         self.imports += 1
 
-    def add(self, origin: str, entries: list[Entry], observations: list[str]) -> tuple[str, bytes]:
+    def add(self, origin: str, entries: list[LedgerEntry], observations: list[str]) -> tuple[str, bytes]:
         """Take in an import, and return the path and content of the file that records it."""
         device = self.cache.vault.device
         self._add((entry._replace(device=device, origin=origin) for entry in entries), observations)
@@ -88,7 +98,7 @@ class Ledger:
                 found[mark].append(note.path)
         return dict(found)
 
-    def note_of(self, entry: Entry) -> str | None:
+    def note_of(self, entry: LedgerEntry) -> str | None:
         """Where the note of an imported record is now, unless it was deleted."""
         note = self.cache.note(entry.path)
         if note and note.text(MARK) == entry.mark:

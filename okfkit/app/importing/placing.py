@@ -6,12 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
-from okfkit.app.importing.ledger import Entry, Ledger
+from okfkit.app.importing.ledger import Ledger, LedgerEntry
 from okfkit.app.importing.numbers import NUMBERED
 from okfkit.app.importing.records import Contents, Record, fingerprint_of
 from okfkit.base.files import read_if_present
 from okfkit.vault.conflicts import copy_path
 from okfkit.vault.resolve import name_key
+from okfkit.vault.root import vault_name
 from okfkit.vault.scan import skip_rules, skip_test
 from okfkit_sync.repository import find_repository
 from okfkit_sync.scope import Scope
@@ -39,7 +40,9 @@ class Layout:
         self.planned: dict[str, bytes] = {}
         # A name is taken in any folder, so that no wikilink, old or new, comes to mean another note.
         earlier = (entry.path for entries in ledger.entries.values() for entry in entries)
-        self._names = set(map(name_key, (*self.files, *earlier)))
+        folder = self.vault.file(self.vault.settings.notes.topics_folder)
+        beside = map(vault_name, os.listdir(folder) if os.path.exists(folder) else ())  # also links and folders
+        self._names = set(map(name_key, (*self.files, *earlier, *beside)))
         self._numbers: Counter[str] = Counter()
         self._ignored = skip_test(skip_rules(self.vault))
         self._scope = Scope(self.repo) if self.repo else None
@@ -57,7 +60,7 @@ class Layout:
     def content(self, path: str) -> bytes | None:
         return self.planned[path] if path in self.planned else read_if_present(self.file(path))
 
-    def note_of(self, entry: Entry) -> str | None:
+    def note_of(self, entry: LedgerEntry) -> str | None:
         return entry.path if entry.path in self.planned else self.ledger.note_of(entry)
 
     def _take(self, stem: str) -> bool:
@@ -87,9 +90,11 @@ class _Judge:
         self.from_bundle = not self.numbered and contents.tool != "okfkit"
         # dsh-ltm took over dsh-memory's rows under new numbers, and two machines may have learnt the same.
         entries = (entry for known in layout.ledger.entries.values() for entry in known) if self.numbered else ()
-        self.alike: Mapping[str, Entry] = {entry.fingerprint: entry for entry in entries if entry.origin != origin}
+        self.alike: Mapping[str, LedgerEntry] = {
+            entry.fingerprint: entry for entry in entries if entry.origin != origin
+        }
 
-    def _follows(self, record: Record, entry: Entry) -> bool:
+    def _follows(self, record: Record, entry: LedgerEntry) -> bool:
         """Whether the record is a later state of the version that `entry` tells of."""
         if self.from_bundle:  # a later stamp proves nothing: a bundle whose sync was stuck has gone its own way
             return entry.origin == self.origin or entry.fingerprint in self.past[record.key]

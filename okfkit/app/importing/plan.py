@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from okfkit.app.importing.ledger import Entry, origin_of
+from okfkit.app.importing.ledger import LedgerEntry, origin_of
 from okfkit.app.importing.migrated import retire_migrated
 from okfkit.app.importing.places import Source
 from okfkit.app.importing.placing import Layout, Placed, place_records
@@ -17,7 +17,7 @@ from okfkit.memory.outcomes import FileChange
 from okfkit.vault.markers import marker_lines
 
 
-class Commit(NamedTuple):
+class PlannedCommit(NamedTuple):
     step: Step
     files: Mapping[str, bytes | None]  # None removes one
 
@@ -26,16 +26,18 @@ class Plan(NamedTuple):
     source: Source
     contents: Contents
     placed: list[Placed]
-    commits: list[Commit]  # that come before the import's own
+    commits: list[PlannedCommit]  # that come before the import's own
     files: list[FileChange]  # the ledger's is the last
     observations: list[Observation]
 
 
-def _entry(record: Record, path: str, written: str = "", twin: str = "") -> Entry:
-    return Entry(record.key, record.fingerprint, record.changed, path, written, twin or record.key)
+def _entry(record: Record, path: str, written: str = "", twin: str = "") -> LedgerEntry:
+    return LedgerEntry(record.key, record.fingerprint, record.changed, path, written, twin or record.key)
 
 
-def _settle(layout: Layout, placed: Placed, paths: Mapping[str, str]) -> tuple[Placed, FileChange | None, Entry | None]:
+def _settle(
+    layout: Layout, placed: Placed, paths: Mapping[str, str]
+) -> tuple[Placed, FileChange | None, LedgerEntry | None]:
     """What is written for one record: its note, and its line in the ledger."""
     record, fate, path = placed.record, placed.fate, paths[placed.record.key]
     placed = placed._replace(path=path)
@@ -73,7 +75,7 @@ def _dated(records: Sequence[Record]) -> Iterator[Step]:
         yield Step(max(record.written or 0 for record in group), "Import what was written by hand", group)
 
 
-def _commits(layout: Layout, steps: Sequence[Step], paths: Mapping[str, str]) -> Iterator[Commit]:
+def _commits(layout: Layout, steps: Sequence[Step], paths: Mapping[str, str]) -> Iterator[PlannedCommit]:
     """Nobody could mend a secret or conflict markers in an old version, so they are kept out of these."""
     state: dict[str, bytes | None] = {}
     for step in steps:
@@ -83,7 +85,7 @@ def _commits(layout: Layout, steps: Sequence[Step], paths: Mapping[str, str]) ->
                 files[paths[record.key]] = mask_secrets(text, layout.vault.settings).encode()
         if files := {path: content for path, content in files.items() if content != state.get(path)}:
             state |= files
-            yield Commit(step, files)
+            yield PlannedCommit(step, files)
 
 
 def plan_import(layout: Layout, source: Source, contents: Contents) -> Plan:

@@ -58,7 +58,7 @@ def make_report(plan: Plan, settings: list[Tuned], dry_run: bool, uncommitted: l
         already=fates["already"],
         conflicts=fates["conflict"],
         left_out=fates["left out"],
-        commits=len(plan.commits),
+        commits=len(plan.commits) if plan.contents.steps else 0,
         observations=len(plan.observations),
         projects=dict(projects.most_common()),
         settings=settings,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from okfkit.app.importing.placing import Layout
-from okfkit.app.importing.plan import Commit, Plan
+from okfkit.app.importing.plan import Plan, PlannedCommit
 from okfkit.base.files import read_if_present, write_beside
 from okfkit.memory.changes import AGENT_TRAILER
 from okfkit.memory.outcomes import FileChange
@@ -26,7 +26,7 @@ def _store(repo: Repository, contents: Iterable[bytes]) -> dict[bytes, trees.Ent
     return {blob: trees.Entry(trees.FILE, oid) for blob, oid in zip(distinct, oids, strict=True)}
 
 
-def _replay(layout: Layout, repo: Repository, commits: Sequence[Commit]) -> dict[str, bytes | None]:
+def _replay(layout: Layout, repo: Repository, commits: Sequence[PlannedCommit]) -> dict[str, bytes | None]:
     """Add the commits, and return what each of their files now holds.
 
     They are written anew, file by file, so no object of the old repository can come with them. The old tool's own
@@ -36,7 +36,7 @@ def _replay(layout: Layout, repo: Repository, commits: Sequence[Commit]) -> dict
     spelled = {path: repo.git_path(path) if path in layout.files else repo.prefix + path for path in latest}
     stored = _store(repo, (content for commit in commits for content in commit.files.values() if content is not None))
 
-    def written(commit: Commit) -> trees.Commit:
+    def written(commit: PlannedCommit) -> trees.Commit:
         author = trees.identity(repo, "author", commit.step.author, commit.step.time)
         message = with_trailers(repo.vault, commit.step.message, {AGENT_TRAILER: commit.step.agent})
         entries = {
