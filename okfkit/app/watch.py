@@ -17,6 +17,7 @@ from okfkit.base.settings.layers import shared_file, user_file
 from okfkit.base.settings.table import Settings
 from okfkit.curation.models import is_chosen
 from okfkit.curation.schedule import start_detached
+from okfkit.recall.catching_up import catch_up_in_background
 from okfkit.recall.index import Index
 from okfkit.vault.ages import Ages
 from okfkit.vault.cache import Cache, Progress
@@ -29,6 +30,8 @@ from okfkit_sync.status import SyncStatus, last_status
 
 _LONGEST_NAP = 1.0  # seconds; then it looks at what sends no event: settings, and requests from other processes
 _CURATION_PAUSE = 60.0
+_MOST_INDEXED = 200  # notes, in the watcher's own process
+_INDEX_PATIENCE = 0.2  # seconds to wait for another process that is indexing
 _SLEPT = 30.0  # the wall clock gains at least this much on the monotonic one while the machine sleeps
 
 
@@ -138,13 +141,14 @@ class Watcher:
             self._commentary.read(self._cache)
 
     def _warm_caches(self, *, history_moved: bool) -> None:
-        """So that no prompt has to."""
+        """So that no prompt has to. A large backlog gets a process of its own, or no edit would sync meanwhile."""
         with self._job("caches"):
             if history_moved:
                 with Ages(self.vault) as ages:
                     ages.refresh()
-            with Index(self._cache) as index:
-                index.update()
+            with Index(self._cache, wait=_INDEX_PATIENCE) as index:
+                if not index.update(at_most=_MOST_INDEXED):
+                    catch_up_in_background(self.vault)
 
     @property
     def _may_sync(self) -> bool:

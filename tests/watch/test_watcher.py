@@ -319,6 +319,15 @@ def test_the_index_and_the_ages_are_kept_warm_even_if_the_caches_are_deleted(pai
         assert ages.changed_at(cache.entry("topics/a.md")) == int(git(pair.root, "log", "-1", "--format=%at"))
 
 
+def test_a_large_backlog_is_indexed_by_another_process(pair, watcher, monkeypatch):
+    monkeypatch.setattr(watch, "_MOST_INDEXED", 0)
+    save(watcher, "topics/a.md", topic_text("Walrus."))
+    watcher.advance(1)
+    with Cache(pair.vault) as cache, Index(cache) as index:
+        wait_for(lambda: index.state[0] == cache.cursor)
+        assert [result.id for result in search(index, "walrus")] == ["topics/a"]
+
+
 def test_a_detached_watcher_ends_when_neither_turns_nor_edits_come(pair):
     set_setting(pair.vault.root, "sync.automatic", True)
     with driven(pair.vault, poll=True, idle_exit=100) as watcher:
