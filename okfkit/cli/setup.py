@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from okfkit.cli.context import current_vault, named_vault
-from okfkit.cli.output import json_option, print_json, progress_bar, say
+from okfkit.cli.output import json_option, print_json, printable, progress_bar, say
 
 if TYPE_CHECKING:
     from okfkit.app.setup.init import Announce, Outcome
@@ -16,8 +16,6 @@ _github_option = click.option("--github", metavar="OWNER/NAME", help="Sync with 
 
 def _announcer(as_json: bool) -> "Announce":
     """With `--json` the words go to standard error, since what will be pushed must still be said beforehand."""
-    from okfkit.cli.output import printable
-
     return lambda line: click.echo(printable(line), err=as_json)
 
 

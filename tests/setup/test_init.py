@@ -311,3 +311,10 @@ def test_a_health_note_that_cannot_be_written_does_not_hide_the_outcome(folder):
     init_vault(folder)
     write(folder, "meta/Health.md", "Blood pressure: fine.")
     assert "not written by okfkit" in said(init_vault(folder))
+
+
+def test_a_plain_clone_is_not_told_that_it_has_everything_to_send(folder, remote, tmp_path):
+    init_vault(folder, remote=remote)
+    git(tmp_path, "clone", "--quiet", remote, "clone")
+    assert "first sync" not in said(init_vault(tmp_path / "clone"))
+    assert git(tmp_path / "clone", "status", "--short") == ""

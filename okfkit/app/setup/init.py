@@ -16,7 +16,7 @@ from okfkit.base.projects import normalise_project
 from okfkit.base.settings.changes import set_setting, unset_setting
 from okfkit.base.settings.layers import SHARED_FILE, load_settings
 from okfkit.base.settings.table import DEFINITIONS, Settings
-from okfkit.recall.index import Index
+from okfkit.recall.catching_up import catch_up
 from okfkit.vault.cache import Cache, Progress
 from okfkit.vault.root import Vault, is_initialised, open_vault
 from okfkit_sync.commits import commit_paths
@@ -153,13 +153,11 @@ def set_up(
     # In a repository of the user's own, what they have not committed waits until they ask for a sync.
     cycle = run_cycle(vault, commit=is_new or exchange, pull=exchange, push=exchange)
     status = publish_status(vault, cycle.status, progress)
-    with Cache(vault := open_vault(root)) as cache:
-        cache.refresh()
-        with Index(cache) as index:  # now, so that the very first prompt is answered
-            index.update(progress=progress)
+    catch_up(vault := open_vault(root), progress)  # now, so that the very first prompt is answered
+    with Cache(vault) as cache:
         say(*describe(status), *remarks.about_next_steps(cache))
     # Work that waits for a push is as it should be, unless one was asked for.
-    needs_user = status.needs_user if exchange else bool(status.state == "blocked" or status.held or status.conflicts)
+    needs_user = status.needs_user if exchange else status.state == "blocked" or bool(status.held)
     return Outcome(vault, lines, status, added, needs_user)
 
 

@@ -11,6 +11,7 @@ from okfkit_sync.journal import writing
 from okfkit_sync.locks import remote_lock
 from okfkit_sync.repository import Repository, decode, find_repository, open_repository
 from okfkit_sync.scope import Scope
+from okfkit_sync.status import read_status
 from okfkit_sync.transport import SYNCED, read_refs
 
 SETUP_SUBJECT = "Set up the vault for okfkit"
@@ -39,9 +40,11 @@ def tracked_device_files(repo: Repository) -> list[str]:
 
 
 def first_push_notice(vault: Vault) -> str:
-    """How much will go where; empty once okfkit has synced with this remote."""
+    """How much will go where; empty once okfkit has synced with this remote, or if it has everything already."""
     repo = find_repository(vault) if vault.settings.sync.enabled else None
     if repo is None or (upstream := repo.upstream()) is None or read_refs(repo, SYNCED):
+        return ""
+    if read_status(vault).state == "synced":
         return ""
     return _("The first sync sends {contents} to {url}.").format(
         contents=carried(repo), url=without_credentials(upstream.url)
