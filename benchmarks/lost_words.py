@@ -85,9 +85,13 @@ def sync_with_okfkit(folder: Path) -> None:
 
 
 def sync_with_git(folder: Path) -> None:
-    """As a careful script does it: it clears a stale lock, and never leaves a rebase half done."""
-    (folder / ".git/index.lock").unlink(missing_ok=True)
-    git(folder, "rebase", "--abort")
+    """As a careful script does it: it clears stale locks, and never leaves a rebase half done."""
+    for lock in [*folder.glob(".git/*.lock"), *folder.glob(".git/refs/**/*.lock")]:
+        lock.unlink(missing_ok=True)
+    if git(folder, "rebase", "--abort").returncode != 0:
+        git(folder, "rebase", "--quit")
+    if git(folder, "symbolic-ref", "HEAD").returncode != 0:
+        git(folder, "switch", "--discard-changes", "main")
     git(folder, "add", "--all")
     git(folder, "commit", "--message", "Sync")
     if git(folder, "pull", "--rebase").returncode != 0:

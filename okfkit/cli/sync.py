@@ -12,15 +12,6 @@ from okfkit.cli.output import json_option, print_diff, print_json, printable, pr
 if TYPE_CHECKING:
     from okfkit.vault.root import Vault
     from okfkit_sync.outcomes import Conflict
-    from okfkit_sync.status import SyncStatus
-
-
-def _status_now(vault: "Vault") -> "SyncStatus":
-    from okfkit.app.syncing import publish_status
-    from okfkit_sync.status import read_status, remember_status
-
-    remember_status(vault, status := read_status(vault))
-    return publish_status(vault, status)
 
 
 @click.command()
@@ -125,7 +116,7 @@ def resolve(note: str, keep: Literal["note", "copy", "both"] | None, as_json: bo
     \b
     okfkit resolve price-cache-expiry --keep both
     """
-    from okfkit.app.syncing import require_set_up
+    from okfkit.app.syncing import require_set_up, status_now
     from okfkit.base.errors import OkfError
     from okfkit.base.language import _
     from okfkit.vault.lookup import matching_notes
@@ -149,7 +140,7 @@ def resolve(note: str, keep: Literal["note", "copy", "both"] | None, as_json: bo
     if not keep and not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
         raise OkfError(_("There is no terminal for an editor."), _("Choose with --keep note, copy or both."))
     kept = [resolving.resolve(vault, each, keep) if keep else _resolve_in_editor(vault, each) for each in found]
-    status = _status_now(vault)
+    status = status_now(vault)
     if as_json:
         print_json({"resolved": found, "kept": sorted(set(kept)), "conflicts": status.conflicts})
     else:
@@ -168,7 +159,7 @@ def allow(paths: tuple[str, ...], public: bool, as_json: bool) -> int:
     okfkit allow
     okfkit allow "notes/Example keys.md"
     """
-    from okfkit.app.syncing import require_set_up
+    from okfkit.app.syncing import require_set_up, status_now
     from okfkit.base.language import _
     from okfkit.vault.root import nfc, path_within
     from okfkit_sync import releasing
@@ -184,7 +175,7 @@ def allow(paths: tuple[str, ...], public: bool, as_json: bool) -> int:
         released = releasing.allow(vault, places)
         sentence = _("Released {paths}; the next sync sends that.") if released else _("There was nothing to release.")
         lines.append(sentence.format(paths=some_of(released)))
-    held = _status_now(vault).held
+    held = status_now(vault).held
     if as_json:
         print_json({"released": released, "held": held})
     else:

@@ -5,10 +5,11 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Collection, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from okfkit.base.files import TEMPORARY_SUFFIX, read_if_present
 from okfkit.base.settings.layers import SHARED_FILE, load_settings, read_layers
+from okfkit.base.settings.table import Settings
 from okfkit.vault.conflicts import original_of
 from okfkit.vault.generated import meta_path
 from okfkit.vault.scan import GENERATED, literal_pattern
@@ -76,12 +77,30 @@ def _matches(patterns: Collection[str], path: str) -> bool:
     return bool(patterns) and _matcher(tuple(patterns))(path)
 
 
+def _left_behind(old_root: str | None, root: str) -> dict[str, Any]:
+    """The user's settings are kept by a vault's path. Those that keep files here must follow it when it is moved."""
+    if old_root in (None, root):
+        return {}
+    before, now = (read_layers(place)["vault"] for place in (old_root, root))
+    carried: dict[str, Any] = (
+        {"sync.scope": "topics"} if before.get("sync.scope") == "topics" and "sync.scope" not in now else {}
+    )
+    excluded = (*before.get("sync.exclude", ()), *now.get("sync.exclude", ()))
+    return carried | ({"sync.exclude": tuple(dict.fromkeys(excluded))} if excluded else {})
+
+
 class Scope:
     """It takes vault paths, and reads the settings afresh, since a pull or the user may just have changed them."""
 
     def __init__(self, repo: Repository) -> None:
         self.repo = repo
-        self.settings = load_settings(repo.vault.root)
+        self._file = repo.own_file(f"exclusions-{zlib.crc32(os.fsencode(repo.prefix)):08x}.json")
+        record = read_record(self._file)
+        self._root: str | None = record.get("root")
+        self._carried = _left_behind(self._root, repo.vault.root)
+        chosen = load_settings(repo.vault.root).chosen
+        excluded = (*chosen.get("sync.exclude", ()), *self._carried.get("sync.exclude", ()))
+        self.settings = Settings(chosen | self._carried | {"sync.exclude": excluded})
         self._generated = {meta_path(repo.vault._replace(settings=self.settings), name) for name in GENERATED}
         ignore_file = os.path.join(repo.vault.root, IGNORE_FILE)
         ignored = (os.path.isfile(ignore_file) and read_if_present(ignore_file)) or b""
@@ -90,8 +109,6 @@ class Scope:
             SHARED_FILE: list(layers["shared"].get("sync.exclude", ())),
             IGNORE_FILE: ignored.decode("utf-8-sig", errors="replace").splitlines(),
         }
-        self._file = repo.own_file(f"exclusions-{zlib.crc32(os.fsencode(repo.prefix)):08x}.json")
-        record = read_record(self._file)
         self._seen: dict[str, list[str]] = record.get("seen", {})
         self._lifted = [Lifted(*lifted) for lifted in record.get("lifted", ())]
         # A pulled setting could call any folder the topics folder, so the one that the user chose to sync stays.
@@ -101,7 +118,8 @@ class Scope:
         self._topics_folder = folder if self.settings.sync.scope == "topics" else None
 
     def _save(self) -> None:
-        write_record(self._file, {"seen": self._seen, "lifted": self._lifted, "topics_folder": self._topics_folder})
+        record = {"root": self._root, "seen": self._seen, "lifted": self._lifted, "topics_folder": self._topics_folder}
+        write_record(self._file, record)
 
     def _edited_here(self, source: str) -> bool:
         """A file that is missing or empty may be an accident, or in the middle of being saved."""
@@ -112,11 +130,16 @@ class Scope:
 
     def remember(self, *, pulled: bool = False) -> None:
         """Note the shared exclusions. A change to them counts at once only if it is an uncommitted edit made here."""
-        if (self._seen, self._chosen_folder) != (self._shared, self._topics_folder):
+        root = self.repo.vault.root
+        if (self._root, self._seen, self._chosen_folder) != (root, self._shared, self._topics_folder):
+            for key, value in self._carried.items():
+                from okfkit.base.settings.changes import set_setting
+
+                set_setting(root, key, value)
             for source, before in self._seen.items():
                 if before and before != self._shared[source] and (pulled or not self._edited_here(source)):
                     self._lifted.append(Lifted(source, before, []))
-            self._seen = self._shared
+            self._root, self._seen = root, self._shared
             self._save()
 
     def remember_ignored(self) -> None:

@@ -100,6 +100,17 @@ def test_a_settings_file_that_is_empty_for_a_moment_lifts_nothing(devices):
     assert (laptop.sync().notices, devices.pushed()) == ([], set())
 
 
+@pytest.mark.parametrize(("key", "value"), [("sync.exclude", ("Diary",)), ("sync.scope", "topics")])
+def test_what_stays_here_still_does_after_the_vault_is_moved(devices, key, value):
+    laptop = devices.first()
+    set_setting(laptop.vault.root, key, value)
+    laptop.write("Diary/a.md", "Dear diary.")
+    laptop.root = laptop.root.rename(devices.folder / "renamed")
+    for _ in range(2):
+        laptop.sync()
+    assert (laptop.vault.settings[key], devices.pushed()) == (value, set())
+
+
 def test_the_user_can_lift_an_exclusion(devices):
     laptop = devices.first({CONFIG: EXCLUDING, "Diary/a.md": "Dear diary."})
     unset_setting(laptop.vault.root, "sync.exclude", shared=True)
