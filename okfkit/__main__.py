@@ -2,10 +2,13 @@
 
 import gc
 import io
+import os
 import sys
 
 
 def main() -> int:
+    if sys.getfilesystemencoding() == "ascii":  # in which no Chinese argument or path would survive
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # Notes are UTF-8 whatever the locale says, and so is what we exchange with scripts and agents.
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

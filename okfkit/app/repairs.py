@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import UTC
 from typing import Any, NamedTuple
 
 from okfkit.base.times import parse_time
@@ -39,9 +40,11 @@ def _times(text: str, note: Note, context: Context) -> str:
     """Obsidian writes the time on this device's clock. A bare date is midnight UTC, as OKF 0.3 reads it."""
     mended = {}
     for key in time_keys(note):
-        if (moment := parse_time(written := note.text(*key))) and moment.tzinfo is None and moment.year > 1970:
+        if (moment := parse_time(written := note.text(*key))) and moment.tzinfo is None:
             if len(written) > 10:
-                mended[key] = moment.astimezone().isoformat().replace("+00:00", "Z")
+                # Not every system knows its offset in other years, where a time such as 9999-12-31T23:59 means never.
+                placed = moment.astimezone() if 1970 < moment.year < 3000 else moment.replace(tzinfo=UTC)
+                mended[key] = placed.isoformat().replace("+00:00", "Z")
             elif not context.standard.draft:
                 mended[key] = f"{written}T00:00:00Z"
     return set_keys(text, mended)

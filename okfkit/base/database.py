@@ -5,12 +5,28 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
+from typing import Self
 
 from okfkit.base.errors import OkfError
 from okfkit.base.folders import make_private_folder
 
 PATIENT = 120.0  # seconds to wait for another writer; the prompt path passes 0
 _PARTS = ("", "-wal", "-shm")
+
+
+class Store:
+    """Something kept in one database, which closes with it."""
+
+    db: sqlite3.Connection
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.db.close()
 
 
 def _primary_code(error: BaseException) -> int:
@@ -30,6 +46,12 @@ def damage(message: str) -> sqlite3.DatabaseError:
 
 def is_busy(error: BaseException) -> bool:
     return _primary_code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
+
+
+def is_disk_trouble(error: BaseException) -> bool:
+    """The system would not let SQLite open, read or write its file."""
+    refusals = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM, sqlite3.SQLITE_IOERR)
+    return _primary_code(error) in refusals
 
 
 @contextlib.contextmanager

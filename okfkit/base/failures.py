@@ -8,7 +8,7 @@ import logging.handlers
 import os
 import sqlite3
 
-from okfkit.base.database import discard, is_busy, is_damage, set_aside
+from okfkit.base.database import discard, is_busy, is_damage, is_disk_trouble, set_aside
 from okfkit.base.errors import OkfError
 from okfkit.base.folders import make_private_folder, user_folder
 from okfkit.base.language import _
@@ -53,6 +53,27 @@ def clear_damage() -> list[str]:
     return damaged["state"]
 
 
+def _own_folder_failed(folder: str, cause: str) -> OkfError:
+    return OkfError(
+        _("okfkit cannot keep its own files in {folder}: {cause}.").format(folder=folder, cause=cause),
+        _("Check the permissions and the free space there, or set OKFKIT_HOME to a folder that you can write to."),
+    )
+
+
+def _from_system(error: OSError) -> OkfError:
+    if file := str(error.filename2 or error.filename or ""):
+        for folder in map(user_folder, ("cache", "state")):
+            if os.path.join(file, "").startswith(folder + os.sep) or folder.startswith(file + os.sep):
+                return _own_folder_failed(folder, str(error.strerror))
+        return OkfError(f"{file}: {error.strerror}.", _("Check the path and its permissions, then try again."))
+    return OkfError(
+        _("The system reported a failure: {cause}.").format(cause=error.strerror),
+        _(
+            "Check the disk, its free space and the working directory, then try again. The details are in {file}."
+        ).format(file=log_failure(error)),
+    )
+
+
 def explain(error: Exception) -> OkfError:
     """The message for any failure. A damaged database is also dealt with, so that it does not fail again."""
     if isinstance(error, OkfError):
@@ -62,14 +83,19 @@ def explain(error: Exception) -> OkfError:
             message = _("{file} was damaged and has been set aside. Your notes are not affected.").format(file=lost[0])
             return OkfError(message, _("Try again."))
         return CacheCleared(_("A cache was damaged and has been discarded."), _("Try again."))
-    full = getattr(error, "errno", None) == errno.ENOSPC or getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL
-    if full:
+    code = getattr(error, "errno", None)
+    if code in (errno.ENOSPC, errno.EDQUOT) or getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL:
         return OkfError(_("The disk is full."), _("Free some space and try again."))
-    if isinstance(error, OSError) and error.filename:
+    if isinstance(error, OSError) and error.strerror:
+        return _from_system(error)
+    if is_disk_trouble(error):
+        return _own_folder_failed(f"{user_folder('cache')}, {user_folder('state')}", str(error))
+    if isinstance(error, UnicodeEncodeError) and error.encoding == "utf-8":
         return OkfError(
-            f"{error.filename2 or error.filename}: {error.strerror}.",
-            _("Check the path and its permissions, then try again."),
+            _("An argument or a file name is not UTF-8 text."), _("Type it again, or rename the file, in UTF-8.")
         )
+    if isinstance(error, MemoryError):
+        return OkfError(_("There is not enough memory."), _("Close other programs, or work on fewer notes at once."))
     if is_busy(error):
         return OkfError(_("Another okfkit process is keeping a database busy."), _("Try again when it has finished."))
     return OkfError(

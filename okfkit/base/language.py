@@ -20,7 +20,11 @@ def language() -> str:
     if _chosen != "auto":
         return _chosen
     locale = next(filter(None, map(os.environ.get, ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"))), "")
-    return "zh" if locale.startswith("zh") else "en"
+    if not locale and os.name == "nt":  # Windows sets none of these, and calls its locale `Chinese (Simplified)_China`
+        from locale import LC_CTYPE, setlocale
+
+        locale = setlocale(LC_CTYPE)
+    return "zh" if locale.startswith(("zh", "Chinese")) else "en"
 
 
 @functools.cache

@@ -1,17 +1,40 @@
 """Path patterns in gitignore syntax."""
 
 import contextlib
+import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from pathspec import GitIgnoreSpec
 
+from okfkit.base.errors import OkfError
+
+MAX_DOUBLE_STARS = 4
+_STAR = "[^/]*"  # as pathspec translates it
+
+
+def _without_backtracking(regex: str) -> str:
+    """Between two stars of a name the first fit is as good as any. Trying all would let `*a*a*a*a*a*b` take hours."""
+    first, *parts = regex.split(_STAR)
+    for index, part in enumerate(parts, 1):
+        between = index < len(parts) and "/" not in part.replace("[^/]", "")
+        first += f"(?>{_STAR}?{part})" if between else _STAR + part
+    return first
+
 
 def path_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
     """A test for paths in NFC. Like git, it passes over a pattern that is not valid."""
     valid: list[Any] = []
     for pattern in patterns:
+        if pattern.split("/").count("**") > MAX_DOUBLE_STARS:
+            raise OkfError(
+                f"The pattern {pattern[:80]} has more than {MAX_DOUBLE_STARS} `**`.",
+                "Shorten it, in `.gitignore` or in the setting that holds it.",
+            )
         with contextlib.suppress(ValueError):
             valid += GitIgnoreSpec.from_lines([unicodedata.normalize("NFC", pattern)], backend="simple").patterns
+    for compiled in valid:
+        if compiled.regex and compiled.regex.pattern.count(_STAR) > 1:
+            compiled.regex = re.compile(_without_backtracking(compiled.regex.pattern), compiled.regex.flags)
     return GitIgnoreSpec(valid, backend="simple").match_file

@@ -38,7 +38,6 @@ class Secret(NamedTuple):
 
 
 def _own_secrets(settings: Settings) -> list[str]:
-
     if not (file := os.path.expanduser(settings.secrets_file)):
         return []
     if not os.path.isfile(file):  # going on without the list would let its entries out

@@ -1,8 +1,10 @@
 """Instants as OKF writes them. In code an instant is seconds since the epoch."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 DAY = 86400
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_FIRST, _LAST = -62135596800, 253402300799  # of the years 1 to 9999, out of which an offset can push a time
 
 
 def parse_time(text: str) -> datetime | None:
@@ -20,4 +22,5 @@ def parse_instant(text: str) -> float | None:
 
 
 def format_instant(instant: float) -> str:
-    return datetime.fromtimestamp(instant, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    moment = _EPOCH + timedelta(seconds=min(max(instant, _FIRST), _LAST))  # Windows has no `fromtimestamp` before 1970
+    return moment.isoformat(timespec="seconds").replace("+00:00", "Z")

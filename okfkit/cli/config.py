@@ -12,7 +12,7 @@ def _root() -> str | None:
     """The vault's folder, if there is one. Its settings are not read, since they may be what needs mending."""
     from okfkit.vault.root import locate_vault, vault_root
 
-    folder = locate_vault(named_vault(), near=os.getcwd())
+    folder = locate_vault(named_vault(), near=os.curdir)
     return vault_root(folder) if folder else None
 
 

@@ -20,7 +20,7 @@ def current_vault(*, or_here: bool = False) -> "Vault":
     """The user's vault. A command that only reads may fall back on the working directory, with `or_here`."""
     from okfkit.vault.root import find_vault, locate_vault
 
-    return find_vault(locate_vault(named_vault(), near=os.getcwd()) or (os.getcwd() if or_here else None))
+    return find_vault(locate_vault(named_vault(), near=os.curdir) or (os.curdir if or_here else None))
 
 
 def fresh_cache(vault: "Vault") -> "Cache":
@@ -36,15 +36,14 @@ def fresh_cache(vault: "Vault") -> "Cache":
 
 def complete_note(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
     """Shell completion for an argument that names a note."""
-    from okfkit.base.errors import OkfError
     from okfkit.vault.cache import Cache
     from okfkit.vault.root import find_vault
 
     try:
-        with Cache(find_vault(ctx.find_root().params.get("vault"), near=os.getcwd())) as cache:
+        with Cache(find_vault(ctx.find_root().params.get("vault"), near=os.curdir)) as cache:
             cache.refresh()
             ids = [path[:-3] for path in cache.paths()]
-    except OkfError:
+    except Exception:  # a message would land in the middle of the line that is being typed
         return []
     names = (name for note_id in ids for name in (note_id, note_id.rpartition("/")[2] if start else note_id))
     return [name for name in dict.fromkeys(names) if name.casefold().startswith(start.casefold())]

@@ -42,6 +42,8 @@ def _by_rule(findings: list[Finding]) -> Iterator[str]:
 
 def text_lines(report: Report, *, everything: bool) -> Iterator[str]:
     yield from (_by_file if everything or len(report.findings) <= FEW else _by_rule)(report.findings)
+    if not report.notes:
+        yield "No note was read: there is no `.md` file here, or all are hidden, ignored or templates."
     yield f"{_count(report.notes, 'note')}, {_count(report.errors, 'error')}, {_count(report.warnings, 'warning')}."
 
 
@@ -57,4 +59,4 @@ def annotation_lines(report: Report, root: str) -> Iterator[str]:
             os.path.relpath(os.path.join(root, path), os.path.realpath(top)).replace(os.sep, "/"), "%\r\n:,"
         )
         text = _escaped(message, "%\r\n")
-        yield f"::{severity} file={file},line={line},col={column},title={rule}::{text}"
+        yield printable(f"::{severity} file={file},line={line},col={column},title={rule}::{text}")

@@ -1,5 +1,6 @@
 """The `okfkit` command: the table of commands, and the one place where failures become messages."""
 
+import contextlib
 import importlib
 import os
 import sys
@@ -9,7 +10,7 @@ import click
 
 from okfkit.base.errors import OkfError, nearest
 from okfkit.base.version import VERSION
-from okfkit.cli.output import print_json
+from okfkit.cli.output import print_json, printable
 
 # Heading, then command and the module that defines it. A module is imported only when its command is wanted.
 COMMANDS = {
@@ -44,6 +45,7 @@ COMMANDS = {
     "For agents": {"hook": "agents", "mcp": "agents"},
 }
 _MODULES = {name: module for group in COMMANDS.values() for name, module in group.items()}
+_PLACES = {"--vault": "It goes before the command.", "--json": "Where a command has it, it goes after the command."}
 
 
 class _Commands(click.Group):
@@ -84,8 +86,10 @@ def okfkit(vault: str | None) -> None:
 
 def _fail(error: OkfError, args: list[str]) -> int:
     if "--json" in args:
-        print_json({"error": error.message, "hint": error.hint})
-    click.echo(f"{click.style('Error:', fg='red', bold=True)} {error.message}\n{error.hint}".rstrip(), err=True)
+        with contextlib.suppress(OSError):  # the failure may be that of standard output itself
+            print_json({"error": error.message, "hint": error.hint})
+    text = printable(f"{error.message}\n{error.hint}".rstrip())
+    click.echo(f"{click.style('Error:', fg='red', bold=True)} {text}", err=True)
     return 2
 
 
@@ -100,8 +104,10 @@ def run(args: list[str], *, may_repeat: bool = True) -> int:
     """Run a command line. The status is 0 if fine, 1 if something needs the user, 2 if the command could not run."""
     try:
         status = okfkit.main(args, "okfkit", standalone_mode=False, color=False if os.environ.get("NO_COLOR") else None)
-        sys.stdout.flush()
+        print(end="", flush=True)  # a failure to write must show now, not at exit
     except click.ClickException as error:
+        if isinstance(error, click.NoSuchOption) and error.option_name in _PLACES:
+            return _fail(OkfError(error.message, _PLACES[error.option_name]), args)
         if "--json" in args:
             print_json({"error": error.format_message(), "hint": "See --help."})
         error.show()

@@ -1,7 +1,5 @@
 """`validate`, `rules` and `index`: holding a vault to OKF."""
 
-import os
-
 import click
 
 from okfkit.cli.context import current_vault, fresh_cache, named_vault
@@ -53,7 +51,7 @@ def validate(
 
             repairs.append(fix_vault(cache, within, only, dry_run=diff))
         reports[vault.root] = validate(cache, within, only=only)
-    report = combine(reports, os.getcwd())
+    report = combine(reports)
     repaired = [f"{note_id}.md" for outcome in repairs for note_id in outcome.changed]
     changes = "".join(outcome.diff for outcome in repairs)
     if as_json:

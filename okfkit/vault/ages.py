@@ -1,11 +1,10 @@
 """When each note last changed. That is its last commit, since cloning resets file times."""
 
 import contextlib
-import sqlite3
+import os
 from collections.abc import Iterator
-from typing import Self
 
-from okfkit.base.database import PATIENT, open_cache, transaction
+from okfkit.base.database import PATIENT, Store, open_cache, transaction
 from okfkit.vault.cache import Entry
 from okfkit.vault.root import Vault, nfc
 
@@ -19,7 +18,6 @@ CREATE INDEX ages_by_revision ON ages (revision)
 
 def _git(vault: Vault, *args: str) -> bytes | None:
     """Only history is read here, which does not pay for the import of GitPython."""
-    import os
     import subprocess
 
     environment = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
@@ -42,21 +40,12 @@ def _versions(log: bytes) -> Iterator[tuple[str, str, float]]:
             time = field
 
 
-class Ages:
+class Ages(Store):
     """Reading takes no git and no lock, so the prompt path may. Anything else calls `refresh` first."""
 
     def __init__(self, vault: Vault, *, wait: float = PATIENT) -> None:
         self.vault = vault
-        self.db: sqlite3.Connection = open_cache(vault.cache_file("ages-1.db"), _SCHEMA, wait=wait)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self.db.close()
+        self.db = open_cache(vault.cache_file("ages-1.db"), _SCHEMA, wait=wait)
 
     def refresh(self) -> None:
         head = (_git(self.vault, "rev-parse", "--verify", "--quiet", "HEAD") or b"").decode().strip()

@@ -4,18 +4,30 @@ import contextlib
 import os
 import sqlite3
 import stat
+import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
-from okfkit.base.database import PATIENT, damage, discard, is_busy, is_damage, open_cache, transaction
+from okfkit.base.database import PATIENT, Store, damage, discard, is_busy, is_damage, open_cache, transaction
 from okfkit.base.errors import OkfError
 from okfkit.base.version import VERSION
 from okfkit.vault.note import Link, Note, Via, unpack_note
 from okfkit.vault.resolve import Resolution, Resolver, name_key
 from okfkit.vault.root import Vault
-from okfkit.vault.scan import FOLDER, GONE, SKIPPED_FOLDER, UNSURE, is_note, scan, skip_rules, skip_test, stamp_of
+from okfkit.vault.scan import (
+    ATTACHMENT,
+    FOLDER,
+    GONE,
+    SKIPPED_FOLDER,
+    UNSURE,
+    is_note,
+    scan,
+    skip_rules,
+    skip_test,
+    stamp_of,
+)
 
-FORMAT = 2
+FORMAT = 3
 NOTE = f"stamp NOT BETWEEN {GONE} AND {UNSURE - 1}"  # `is_note`, in SQL
 
 # Each refresh that changes something is a generation. A removed file stays as a row, so that readers learn of it.
@@ -69,12 +81,10 @@ class Changes(NamedTuple):
 
 def link_name(path: str) -> int:
     """The name key as the `links` table has it: a number keeps that large table small, and a clash only costs time."""
-    import zlib
-
     return zlib.crc32(name_key(path).encode())
 
 
-class Cache:
+class Cache(Store):
     """Call `refresh` before reading. `wait` is how many seconds it may wait for another process's refresh."""
 
     def __init__(self, vault: Vault, *, wait: float = PATIENT) -> None:
@@ -82,15 +92,6 @@ class Cache:
         self._wait = wait
         self._file = vault.cache_file(f"notes-{VERSION}-{FORMAT}.db")
         self.db = open_cache(self._file, _SCHEMA, wait=wait)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self.db.close()
 
     def _reopen(self) -> None:
         self.db.close()
@@ -132,7 +133,9 @@ class Cache:
             if GONE not in stamps.values():
                 return {path: stamp for path, stamp in stamps.items() if stamp != self._stamp(path)}
         known = dict(self.db.execute(f"SELECT path, stamp FROM files WHERE stamp != {GONE}"))
-        found = scan(self.vault, known if same_rules else {}, skip_test(rules))
+        obstacles: dict[str, int] = {}
+        found = scan(self.vault, known if same_rules else {}, skip_test(rules), obstacles)
+        found |= {f"{path}/": kind for path, kind in obstacles.items()}  # no path ends so, and each gets its own row
         if found == known:
             return {}
         differences = {path: stamp for path, stamp in found.items() if stamp != known.get(path)}
@@ -148,6 +151,7 @@ class Cache:
             return False
         from okfkit.vault.updating import update
 
+        self.db.execute("PRAGMA cache_size = -8000")  # kB; with less, a large update writes each index page many times
         with transaction(self.db):
             if self.db.execute("SELECT generation, rules FROM state").fetchone() != before:
                 differences = self._differences(only, rules)  # another process has just done some of the work
@@ -194,9 +198,8 @@ class Cache:
             changes = Changes(now, False, [], [], [])
             query = "SELECT path, stamp, changed > ?1 FROM files WHERE relinked > ?1"
             for path, stamp, changed in sorted(self.db.execute(query, [int(generation)])):
-                (changes.removed if not is_note(stamp) else changes.changed if changed else changes.relinked).append(
-                    path
-                )
+                kind = changes.removed if not is_note(stamp) else changes.changed if changed else changes.relinked
+                kind.append(path)
             return changes
 
     def paths(self) -> list[str]:
@@ -208,8 +211,12 @@ class Cache:
 
     def files(self) -> list[str]:
         """The paths of all files, sorted: notes, attachments, and those that are skipped."""
-        query = f"SELECT path FROM files WHERE stamp NOT IN ({GONE}, {FOLDER}, {SKIPPED_FOLDER}) ORDER BY path"
+        query = f"SELECT path FROM files WHERE stamp NOT BETWEEN {GONE} AND {ATTACHMENT - 1} ORDER BY path"
         return [path for (path,) in self.db.execute(query)]
+
+    def paths_of_kind(self, stamp: int) -> list[str]:
+        """Those that are not notes, but an ATTACHMENT, FORBIDDEN or another kind that `vault.scan` tells apart."""
+        return [path.rstrip("/") for (path,) in self.db.execute("SELECT path FROM files WHERE stamp = ?", [stamp])]
 
     def shared_names(self) -> list[str]:
         """The name keys that several paths have."""
@@ -241,7 +248,8 @@ class Cache:
 
     def named(self, name: str) -> list[tuple[str, bool]]:
         """Each path with this `name_key`, and whether it is a folder."""
-        query = f"SELECT path, stamp IN ({FOLDER}, {SKIPPED_FOLDER}) FROM files WHERE name = ? AND stamp != {GONE}"
+        query = f"""SELECT path, stamp IN ({FOLDER}, {SKIPPED_FOLDER}) FROM files
+            WHERE name = ? AND stamp != {GONE} AND path NOT LIKE '%/'"""
         return self.db.execute(query, [name]).fetchall()
 
     def titled(self, title: str) -> list[str]:

@@ -12,7 +12,7 @@ from okfkit.vault import limits
 from okfkit.vault.note import Block, Key, Problem
 
 _OPENING = re.compile(r"\ufeff?---[ \t]*(?:\r\n|\r|\n)")
-_CLOSING = re.compile(r"(?<=[\r\n])---[ \t]*(?:\r\n|\r|\n|\Z)")
+_CLOSING = re.compile(r"---(?<=[\r\n]---)[ \t]*(?:\r\n|\r|\n|\Z)")
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _KEY_LINE = re.compile(r"[\w-]+:(?:\s|\Z)")
 _STRING = "tag:yaml.org,2002:str"
@@ -184,9 +184,7 @@ def _from_error(span: Span, source: str, error: yaml.YAMLError) -> Frontmatter:
 
 def block_after_blank_lines(text: str, start: int) -> Span | None:
     """A block of keys that follows `start` after nothing but blank lines, where Obsidian shows it as text."""
-    while text[start : start + 1] in ("\n", "\r", " ", "\t"):
-        start += 1
-    span = HANDLER.span(text, start)
+    span = HANDLER.span(text, len(text) - len(text[start:].lstrip("\n\r \t")))
     return span if span and _KEY_LINE.match(text, span.start) else None
 
 

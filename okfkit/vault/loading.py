@@ -2,8 +2,6 @@
 
 import functools
 import os
-import sys
-import threading
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,7 +12,6 @@ from okfkit.vault.root import Vault
 from okfkit.vault.scan import GONE, UNSURE, settled_stamp
 
 _WORTH_A_POOL = 200
-_MOST_PROCESSES = 8
 
 
 class Parsed(NamedTuple):
@@ -65,14 +62,8 @@ def load_note(vault: Vault, wanted: tuple[str, str]) -> Loaded:
 
 def load_notes(vault: Vault, wanted: Sequence[tuple[str, str]]) -> Iterator[Loaded]:
     load = functools.partial(load_note, vault)
-    # Only fork needs no guard in the calling script, and it is safe only on Linux and without other threads.
-    can_fork = sys.platform == "linux" and threading.active_count() == 1
-    if len(wanted) < _WORTH_A_POOL or not can_fork or (cores := len(os.sched_getaffinity(0))) == 1:
-        yield from map(load, wanted)
-        return
-    import multiprocessing
-    import signal
+    if len(wanted) < _WORTH_A_POOL:
+        return map(load, wanted)
+    from okfkit.base.cores import map_on_cores
 
-    ignore_interrupt = (signal.SIGINT, signal.SIG_IGN)
-    with multiprocessing.get_context("fork").Pool(min(cores, _MOST_PROCESSES), signal.signal, ignore_interrupt) as pool:
-        yield from pool.imap_unordered(load, wanted, chunksize=32)
+    return map_on_cores(load, wanted)

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -10,7 +11,8 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
-from okfkit.vault.markdown_rules import MAY_LINK, Found, make_parser
+from okfkit.vault.effort import Effort
+from okfkit.vault.markdown_rules import Blocks, Found, make_parser, may_link
 from okfkit.vault.note import Heading, Link, Style
 from okfkit.vault.root import nfc
 
@@ -43,25 +45,28 @@ def make_link(
     return Link(target, subpath, style, "embed" if embed else "link", line, column, written.partition("#")[0].rstrip())
 
 
-def _found_in(text: str) -> list[Found]:
+def _found_in(text: str, effort: Effort) -> list[Found]:
     found: list[Found] = []
-    if MAY_LINK.search(text):
-        _PARSER.inline.tokenize(StateInline(text, _PARSER, {"found": found}, []))
-    return sorted(item for item in found if item[3] or not _URL.match(item[1]))
+    links_end = max(text.rfind("]("), text.rfind("[[")) + 1  # no link starts later
+    env = {"found": found, "links_end": links_end, "effort": effort}
+    _PARSER.inline.tokenize(StateInline(text, _PARSER, env, []))
+    return sorted([item for item in found if item[3] or not _URL.match(item[1])])
 
 
-def inline_links(text: str) -> list[tuple[int, Link]]:
-    """The links to other files in one block's text, each with the offset of its target."""
+def inline_links(text: str, effort: Effort) -> list[Link]:
+    """The links to other files in one block's text, without their places."""
     return [
-        (offset, make_link(destination, written, "wiki" if wiki else "markdown", embed=embed))
-        for offset, destination, written, wiki, embed in _found_in(text)
+        make_link(destination, written, "wiki" if wiki else "markdown", embed=embed)
+        for _, destination, written, wiki, embed in _found_in(text, effort)
     ]
 
 
-def _placed(text: str, lines: list[str], index: int, indent: int, first_line: int) -> Iterator[Link]:
-    """The links of a block whose `text` starts in `lines[index]`, at or after `indent`."""
+def _placed(
+    text: str, found: list[Found], lines: list[str], index: int, indent: int, first_line: int
+) -> Iterator[Link]:
+    """The links `found` in a block whose `text` starts in `lines[index]`, at or after `indent`."""
     parts, end, shift = iter(text.split("\n")), -1, 0
-    for offset, destination, written, wiki, embed in _found_in(text):
+    for offset, destination, written, wiki, embed in found:
         while offset > end:
             if end >= 0:
                 index, indent = index + 1, 0
@@ -82,30 +87,34 @@ def _definitions(references: dict[str, Any], lines: list[str], first_line: int) 
             yield make_link(href, href if column >= 0 else "", "markdown", first_line + index, max(column, 0) + 1)
 
 
-def read_outline(body: str, first_line: int, parser: MarkdownIt = _PARSER) -> Outline:
-    """`body` has LF line ends and starts on line `first_line` of its file."""
-    tokens: list[Token] = []
-    env: dict[str, Any] = {}
-    parser.block.parse(body, parser, env, tokens)
-    lines = body.split("\n")
-    outline = Outline(list(_definitions(env.get("references", {}), lines, first_line)), [], [])
-    opening, row, indent = Token("", "", 0), -1, 0
+def _add_tokens(blocks: Blocks, tokens: list[Token], lines: list[str]) -> None:
+    first, opening, row, indent = blocks.first_line, Token("", "", 0), -1, 0
     for token in tokens:
         if token.type == "inline" and token.map:
             text, index = token.content, token.map[0]
             indent = indent if index == row else 0
             if opening.type == "heading_open" and opening.map:
-                level, end = int(opening.tag[1]), first_line + opening.map[1]
-                outline.headings.append(Heading(level, text, first_line + index, end, opening.level > 0))
+                level, end = int(opening.tag[1]), first + opening.map[1]
+                blocks.headings.append(Heading(level, text, first + index, end, opening.level > 0))
             if cell := opening.type in ("td_open", "th_open"):
                 text = text.replace("|", "\\|")
-            if "]" in text:
-                outline.links.extend(_placed(text, lines, index, indent, first_line))
+            if may_link(text):
+                blocks.texts.append((index, indent, text))
             if cell:
                 row, indent = index, max(indent, lines[index].find(text, indent) + len(text))
         elif token.type in ("fence", "code_block") and token.map:
-            outline.code.append((first_line + token.map[0], first_line + token.map[1]))
+            blocks.code.append((first + token.map[0], first + token.map[1]))
         opening = token
-    if "references" in env:
-        outline.links.sort(key=lambda link: (link.line, link.column))
-    return outline
+
+
+def read_outline(body: str, first_line: int, parser: MarkdownIt = _PARSER) -> Outline:
+    """`body` has LF line ends and starts on line `first_line` of its file. Raises `TooIntricate`."""
+    blocks, tokens, lines = Blocks(first_line, [], [], []), Effort(), body.split("\n")
+    env: dict[str, Any] = {"blocks": blocks, "effort": tokens}
+    parser.block.parse(body, parser, env, tokens)
+    _add_tokens(blocks, tokens, lines)
+    links = list(_definitions(env.get("references", {}), lines, first_line))
+    for index, indent, text in blocks.texts:
+        links += _placed(text, _found_in(text, tokens), lines, index, indent, first_line)
+    links.sort(key=attrgetter("line", "column"))
+    return Outline(links, sorted(blocks.headings, key=attrgetter("line")), sorted(blocks.code))

@@ -1,25 +1,28 @@
 """Our rules for markdown-it-py: wikilinks, links that record their offsets, and a shortcut through plain blocks."""
 
 import re
+from typing import NamedTuple
 
 from markdown_it import MarkdownIt, rules_inline
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
-from markdown_it.token import Token
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
+
+from okfkit.vault.effort import count_steps
+from okfkit.vault.note import Heading
 
 # The inline rules append these to `env["found"]`: offset of the destination, its value, its text, wikilink?, embed?
 Found = tuple[int, str, str, bool, bool]
 
-MAY_LINK = re.compile(r"\[\[|\]\((?!https?://)")
+_LOCAL_DESTINATION = re.compile(r"\]\((?!https?://)")
 _SPECIAL = re.compile(r"[\\`\[\]<$]")
 # A lone `]` does not end a wikilink, and of nested ones the inner counts.
 _WIKILINK = re.compile(r"\[\[(?!\[)((?:(?!\[\[|\]\]).){1,1000})\]\]")
 _SIMPLE_LINK = re.compile(r"\[[^\\`\[\]<$]*+\]\(([^\x00-\x20\x7f\\`\[\]<$()&]++)(?: \"[^\\`\[\]<$\"]*+\")?\)")
 _DESTINATION_START = re.compile(r"\]\([ \t\n]*")
 
-# Lines that can be nothing but a paragraph's, a one-line list item or a heading, whatever is around them.
+# Lines that can be nothing but a paragraph's, a one-line list item, a heading or code, whatever is around them.
 _TEXT = r"(?:[^\s#>|`~<$=+*_:\[\d-]|\*\*?[^\s*]|`[^`\n]|\[[^\]\\\n]*+\](?!:)).*+(?:\n|\Z)"
 _ITEM = rf"(?:[-*+]|\d\d?\.) {{1,3}}{_TEXT}"
 _PLAIN = re.compile(
@@ -27,28 +30,42 @@ _PLAIN = re.compile(
     rf"|(?P<paragraph>(?:{_TEXT})++)(?=\n|\Z|[-*+] {_TEXT}\n)"
     rf"|(?P<items>(?:{_ITEM})++)(?=\n*+\Z|\n++[^ \t])"
     r"|(?P<rows>(?:\|.*+\n)++)(?=\n|\Z)"
+    r"|(?P<fence>```[^`|\n]*+\n(?:(?![ \t]*+```).*+\n)*+```(?:\n|\Z))"
+    r"|(?P<rule>---\n)"
 )
 
 
-def _push_text(state: StateBlock, text: str, line: int, end: int) -> None:
-    state.tokens.append(Token("inline", "", 0, map=[line, end], content=text))
+def may_link(text: str) -> bool:
+    return "]" in text and (_LOCAL_DESTINATION.search(text) is not None or "[[" in text)
+
+
+class Blocks(NamedTuple):
+    """What matters of a body's blocks. Rules find it in `env["blocks"]`."""
+
+    first_line: int  # of the body, in its file
+    headings: list[Heading]
+    code: list[tuple[int, int]]
+    texts: list[tuple[int, int, str]]  # each that may hold a link, after its line in the body and its least column
 
 
 def plain_blocks(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """Take a run of top-level blocks whose structure is beyond doubt, with tokens only for headings and for text that
-    may hold a link. Most of a vault is such blocks, and the general rules spend ten times as long on them."""
-    start = line
+    """Take a run of top-level blocks whose structure is beyond doubt, and record them without making tokens. Most of a
+    vault is such blocks, and the general rules spend ten times as long on them."""
+    start, (first, headings, code, texts) = line, state.env["blocks"]
     while state.level == 0 and line < end and (found := _PLAIN.match(state.src, state.bMarks[line])):
         text, kind = found[0].removesuffix("\n"), found.lastgroup
         after = line + text.count("\n") + 1
         if kind == "heading":
-            state.tokens.append(Token("heading_open", f"h{len(found['level'])}", 1, map=[line, after]))
-            _push_text(state, found["heading"], line, after)
-        elif "]" in text and MAY_LINK.search(text):
+            headings.append(Heading(len(found["level"]), text := found["heading"], first + line, first + after, False))
+        if kind == "fence":
+            code.append((first + line, first + after))
+        elif may_link(text):
             if kind == "rows":
                 break
-            for offset, block in enumerate(text.split("\n") if kind == "items" else [text]):
-                _push_text(state, block, line + offset, after)
+            if kind == "items":
+                texts += [(index, 0, item) for index, item in enumerate(text.split("\n"), line) if may_link(item)]
+            else:
+                texts.append((line, 0, text))
         line = state.line = state.skipEmptyLines(after)
     return line > start
 
@@ -60,7 +77,8 @@ def _is_embed(source: str, bracket: int) -> bool:
 def text_and_simple_links(state: StateInline, silent: bool) -> bool:
     """Pass over text, and over `[label](destination)` where neither holds anything that another rule cares about."""
     source, start, position = state.src, state.pos, state.pos
-    while special := _SPECIAL.search(source, position, state.posMax):
+    end = state.posMax if silent else state.env["links_end"]
+    while special := _SPECIAL.search(source, position, end):
         position = special.start()
         if silent or not (link := _SIMPLE_LINK.match(source, position, state.posMax)):
             break
@@ -114,5 +132,6 @@ def make_parser() -> MarkdownIt:
     parser.inline.ruler.at("text", text_and_simple_links)
     parser.inline.ruler.at("link", link)
     parser.inline.ruler.before("link", "wikilink", wikilink)
+    count_steps(parser)
     parser.normalizeLink = lambda url: url  # type: ignore[method-assign]
     return parser

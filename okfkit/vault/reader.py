@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from okfkit.vault import limits
+from okfkit.vault.effort import Effort, TooIntricate
 from okfkit.vault.frontmatter import Frontmatter, read_frontmatter
 from okfkit.vault.markdown import inline_links, is_url, make_link, read_outline
 from okfkit.vault.note import Key, Link, Note, Problem, revision_of
@@ -13,6 +14,8 @@ _TYPE_LINE = re.compile(r"\ntype *[:：] *[\"']?\w")
 _NAME_A_NOTE = {("depends",), ("superseded_by",)}
 _NAME_A_FILE = {("computation",), ("executor", "resource"), ("attester", "resource")}
 _MAY_NAME_A_NOTE = {("resource",), ("sources", "resource")}  # or be an address, or free text
+
+_PATH_KEYS = {key[0] for key in _NAME_A_NOTE | _NAME_A_FILE | _MAY_NAME_A_NOTE}
 
 
 def _strings(value: Any, key: Key) -> Iterator[tuple[Key, str]]:
@@ -23,21 +26,23 @@ def _strings(value: Any, key: Key) -> Iterator[tuple[Key, str]]:
             yield from _strings(item, (*key, part))
 
 
-def _property_link(key: Key, value: str) -> Link | None:
+def _property_link(key: Key, value: str, effort: Effort) -> Link | None:
     """Like Obsidian, take a value for a link only if it is nothing else."""
     if value.startswith(("[", "![")) and value.endswith(("]]", ")")):
-        found = inline_links(value)
-        return found[0][1] if len(found) == 1 else None
+        found = inline_links(value, effort)
+        return found[0] if len(found) == 1 else None
     names = tuple(part for part in key if isinstance(part, str))
     wanted = names in _NAME_A_NOTE or names in _NAME_A_FILE or (names in _MAY_NAME_A_NOTE and value.endswith(".md"))
     return make_link(value, value, "path") if wanted and value and not is_url(value) else None
 
 
 def _property_links(front: Frontmatter, text: str) -> Iterator[Link]:
-    lines: list[str] = []
+    block = text[: front.span.end if front.span else 0]
+    if "]]" not in block and "](" not in block and _PATH_KEYS.isdisjoint(front.meta):
+        return
+    lines, effort = block.split("\n"), Effort()
     for key, value in _strings(front.meta, ()):
-        if link := _property_link(key, value.strip()):
-            lines = lines or text[: front.span.end if front.span else 0].split("\n")
+        if link := _property_link(key, value.strip(), effort):
             line, column = front.positions[key]
             found = lines[line - 1].find(link.written, column - 1) if line <= len(lines) else -1
             via = "depends" if key[0] == "depends" else "property"
@@ -71,9 +76,13 @@ def parse_note(path: str, content: bytes) -> Note:
         return _too_large(path, revision, f"{limits.NOTE_BRACKETS:,} opening brackets")
     front = read_frontmatter(text)
     start = front.span.body if front.span else 0
-    problem = front.problem and front.problem._replace(typed=bool(_TYPE_LINE.search(text, 0, start or 2000)))
+    broken = front.problem and front.problem._replace(typed=bool(_TYPE_LINE.search(text, 0, start or 2000)))
     body, body_line = text[start:], text.count("\n", 0, front.span.end) + 2 if front.span else 1
-    outline = read_outline(body, body_line)
+    try:
+        outline = read_outline(body, body_line)
+        links = (*_property_links(front, text), *outline.links)
+    except TooIntricate as error:
+        return unread_note(path, revision, Problem("too-large", 1, 1, error.message, error.hint))
     return Note(
         path,
         revision,
@@ -83,8 +92,8 @@ def parse_note(path: str, content: bytes) -> Note:
         front.spellings,
         body,
         body_line,
-        (*_property_links(front, text), *outline.links),
+        links,
         tuple(outline.headings),
         tuple(outline.code),
-        problem,
+        broken,
     )

@@ -24,7 +24,8 @@ def vault_name(name: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def _name_on_disk(folder: str, name: str) -> str:
+def name_on_disk(folder: str, name: str) -> str:
+    """The inverse of `vault_name`. Of several names that read alike, the one in NFC, else the first."""
     native = os.fsdecode(name.encode(errors="surrogateescape"))
     if os.path.lexists(os.path.join(folder, native)) or not os.path.isdir(folder):
         return native
@@ -53,7 +54,7 @@ class Vault(NamedTuple):
         """Where a vault path is, or would be, on disk. Paths are in NFC, but a name on disk may be decomposed."""
         file = self.root
         for part in path.split("/"):
-            part = part if part.isascii() else _name_on_disk(file, part)
+            part = part if part.isascii() else name_on_disk(file, part)
             file = os.path.join(file, part)
             leaves = part in ("", "..") or (os.name == "nt" and ("\\" in part or ":" in part))
             if leaves or "\0" in part or os.path.islink(file):

@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 
 from okfkit.base.files import read_if_present
-from okfkit.vault.root import Vault, nfc, vault_name
+from okfkit.vault.root import Vault, name_on_disk, nfc, vault_name
 
 # A note's stamp is any other number.
-GONE, FOLDER, ATTACHMENT, SKIPPED_FILE, SKIPPED_FOLDER, UNSURE = range(6)
+GONE, FOLDER, SKIPPED_FOLDER, FORBIDDEN, TWIN, ATTACHMENT, SKIPPED_FILE, UNSURE = range(8)
 _NOT_A_FILE = frozenset({None, FOLDER, SKIPPED_FOLDER})
 
 GENERATED = ("backlinks.json", "Health.md", "graph.html")
@@ -97,20 +97,30 @@ def _stamp_now(entry: os.DirEntry[str]) -> int:
         return UNSURE
 
 
-def scan(vault: Vault, known: Mapping[str, int], skipped: Callable[[str], bool]) -> dict[str, int]:
+def scan(
+    vault: Vault, known: Mapping[str, int], skipped: Callable[[str], bool], obstacles: dict[str, int] | None = None
+) -> dict[str, int]:
     """Every path with its stamp. Dot-paths and symbolic links are left out, as Obsidian does.
 
     `known` is the last result under the same rules; it saves asking `skipped` about the same path again.
+    `obstacles` gets each folder that is FORBIDDEN, and each path with a TWIN: a second name on disk that reads alike.
     """
+    obstacles = {} if obstacles is None else obstacles
     found: dict[str, int] = {}
-    folders = [(vault.root, "")]
+    folders = {"": vault.root}
     while folders:
-        folder, prefix = folders.pop()
+        prefix, folder = folders.popitem()
         try:
             for entry in _entries(folder):
                 if (name := entry.name)[0] == ".":
                     continue
-                path = prefix + (name if name.isascii() else vault_name(name))
+                if name.isascii():
+                    path = prefix + name
+                elif (path := prefix + vault_name(name)) in found:
+                    obstacles[path] = TWIN
+                    if name != name_on_disk(folder, vault_name(name)):
+                        continue
+                    folders.pop(path + "/", None)
                 before = known.get(path)
                 if entry.is_file(follow_symlinks=False):
                     if before == SKIPPED_FILE or (before in _NOT_A_FILE and skipped(path)):
@@ -122,8 +132,10 @@ def scan(vault: Vault, known: Mapping[str, int], skipped: Callable[[str], bool])
                         found[path] = SKIPPED_FOLDER
                     else:
                         found[path] = FOLDER
-                        folders.append((os.path.join(folder, name), path + "/"))
-        except (FileNotFoundError, NotADirectoryError, PermissionError):
+                        folders[path + "/"] = os.path.join(folder, name)
+        except OSError as error:
             if not prefix:
                 raise
+            if not isinstance(error, FileNotFoundError | NotADirectoryError):
+                obstacles[prefix[:-1]] = FORBIDDEN
     return found

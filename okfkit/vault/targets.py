@@ -23,12 +23,14 @@ def group_targets(names: Sequence[str], named_vault: str | None) -> list[tuple[V
     for name in names:
         files = [os.path.realpath(os.path.expanduser(name))]
         if not os.path.exists(files[0]) or (chosen and path_within(vault_root(chosen), files[0]) is None):
-            usual = locate_vault(named_vault, near=os.getcwd())
+            usual = locate_vault(named_vault, near=os.curdir)
             files[:0] = [os.path.join(vault_root(usual), name + end) for end in ("", ".md") if usual]
         if (file := next(filter(os.path.exists, files), None)) is None:
             raise OkfError(f"There is no file or folder {name}.", "Check the path.")
         file = os.path.realpath(file)
         inside = chosen and path_within(vault_root(chosen), file) is not None
         root = vault_root(chosen) if chosen and inside else enclosing_vault(file) or _bundle_around(file)
+        if os.path.isdir(file) and f"{os.sep}." in file[len(root) :]:  # a vault does not read its dot-folders
+            root = file
         groups.setdefault(root, []).append(path_within(root, file) or "")
     return [(open_vault(root), paths) for root, paths in groups.items()]

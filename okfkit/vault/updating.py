@@ -50,10 +50,12 @@ class _Update:
             query = "UPDATE files SET revision = ?1, type = ?2, changed = ?3, relinked = ?3 WHERE id = ?4"
             self.db.execute(query, [parsed.revision, parsed.type, self.generation, file])
             self.db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", [file, parsed.packed])
-            before = {title for (title,) in self.db.execute("DELETE FROM titles WHERE id = ? RETURNING title", [file])}
+            before = {title for (title,) in self.db.execute("SELECT title FROM titles WHERE id = ?", [file])}
             titles = {title.strip().casefold() for title in parsed.titles} - {""}
-            self.renamed |= titles != before
-            self.db.executemany("INSERT INTO titles VALUES (?, ?)", [(file, title) for title in titles])
+            if titles != before:
+                self.renamed = True
+                self.db.execute("DELETE FROM titles WHERE id = ?", [file])
+                self.db.executemany("INSERT INTO titles VALUES (?, ?)", [(file, title) for title in titles])
             self.write_links(path, parsed.links)
             self.edited_names.add(link_name(path))
 

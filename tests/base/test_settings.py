@@ -97,3 +97,16 @@ def test_which_vault_is_meant(tmp_path, monkeypatch):
     monkeypatch.setenv("OKFKIT_VAULT", chosen)
     assert find_vault(near=near).root == chosen
     assert find_vault(named).root == named
+
+
+def test_unsetting_a_misspelt_key_is_refused_unless_the_file_has_it(vault):
+    assert "Did you mean recall.types?" in okfkit("config", "unset", "recall.typs", vault=vault, status=2).stderr
+    file = write(vault, ".okfkit/config.toml", "[notes]\nstale = 3\n")
+    okfkit("config", "unset", "--shared", "notes.stale", vault=vault)
+    assert file.read_text() == "[notes]\n"
+
+
+def test_a_value_in_the_place_of_a_section_is_named(vault):
+    write(vault, ".okfkit/config.toml", "notes = 3\n")
+    refused = okfkit("config", "set", "--shared", "notes.stale_days", "3", vault=vault, status=2)
+    assert "`notes` must be a section" in refused.stderr

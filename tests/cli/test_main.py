@@ -1,5 +1,4 @@
 import os
-import pty
 import subprocess
 import sys
 
@@ -14,7 +13,7 @@ NAMES = [name for group in COMMANDS.values() for name in group]
 
 
 def on_a_terminal(vault, *args, **environment):
-    main, other = pty.openpty()
+    main, other = pytest.importorskip("pty").openpty()
     command = [sys.executable, "-m", "okfkit", "--vault", vault.root, *args]
     subprocess.run(command, stdout=other, env=os.environ | {"TERM": "xterm"} | environment)
     output = os.read(main, 1 << 16).decode()
@@ -44,6 +43,15 @@ def test_a_failure_is_json_too_when_json_was_asked_for(tmp_path):
     assert "--nope" in okfkit("validate", "--nope", "--json", status=2).json["error"]
 
 
+def test_an_option_in_the_wrong_place_is_shown_the_right_one():
+    assert "goes before the command" in okfkit("validate", "--vault", ".", status=2).stderr
+
+
+def test_a_cache_folder_that_cannot_be_made_is_named(vault, tmp_path):
+    blocked = {"OKFKIT_HOME": str(write(tmp_path, "home/cache", "a file").parent)}
+    assert "set OKFKIT_HOME" in okfkit("validate", vault=vault, env=blocked, status=2).stderr
+
+
 def test_the_shell_completes_note_ids(vault):
     write(vault, "topics/price-cache.md", topic_text())
     assert "_OKFKIT_COMPLETE" in okfkit("completion", "zsh").stdout
@@ -70,3 +78,4 @@ def test_output_is_utf8_whatever_the_locale(vault):
     legacy = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     finding = okfkit("validate", "--json", vault=vault, env=legacy, status=1).json["findings"][0]
     assert (finding["path"], finding["rule"]) == ("topics/价格.md", "frontmatter-missing")
+    assert okfkit("backlinks", "价格", "--json", vault=vault, env=legacy).json == {"topics/价格": []}

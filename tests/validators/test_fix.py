@@ -15,6 +15,7 @@ REPAIRS = [
     ("Text\n", "---\ntype: Topic\n---\nText\n"),
     ("\n---\ntitle: A\n---\nText\n", "---\ntitle: A\ntype: Topic\n---\nText\n"),
     (HEAD + "stale_after: 2999-01-01\n---\nText", HEAD + "stale_after: 2999-01-01T00:00:00Z\n---\nText"),
+    (HEAD + "stale_after: 9999-12-31T23:59:59\n---\nText", HEAD + "stale_after: 9999-12-31T23:59:59Z\n---\nText"),
     (HEAD + "tags: a, b\nstatus: Draft\n---\nText", HEAD + "tags: [a, b]\nstatus: draft\n---\nText"),
     (HEAD + "up: [[b]]\ndepends:\n  - [[b]]\n---\nText", HEAD + 'up: "[[b]]"\ndepends:\n  - "[[b]]"\n---\nText'),
     (

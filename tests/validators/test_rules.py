@@ -1,8 +1,10 @@
+import os
 import re
 from pathlib import Path
 
 import pytest
 
+from okfkit.vault import scan
 from okfkit.vault.cache import Cache
 from okfkit.vault.root import open_vault
 from okfkit_validators.report import validate
@@ -36,6 +38,7 @@ def test_every_rule_is_explained_and_has_a_case():
         "not-utf8",
         "over-limit",
         "unreadable",
+        "folder-unreadable",
     }
 
 
@@ -47,6 +50,36 @@ def test_a_note_that_cannot_be_read_does_not_stop_the_rest(tmp_path):
         ("deep.md", 2, "over-limit"),
         ("gbk.md", 4, "not-utf8"),
     ]
+
+
+def test_a_folder_that_cannot_be_listed_is_a_finding_for_as_long_as_that_lasts(tmp_path, monkeypatch):
+    write(tmp_path, "locked/a.md", "---\ntype: A\n---\n")
+    entries = scan._entries
+
+    def refuse(folder):  # permissions would not stop root, nor Windows
+        if folder.endswith("locked"):
+            raise PermissionError
+        return entries(folder)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(scan, "_entries", refuse)
+        assert [(f.path, f.rule, f.severity) for f in findings(tmp_path)] == [("locked", "folder-unreadable", "error")]
+    assert findings(tmp_path) == []
+
+
+@pytest.mark.parametrize("ending", [".md", "/a.md"])
+def test_of_two_names_that_differ_only_in_normalisation_the_composed_is_read_and_the_other_reported(tmp_path, ending):
+    write(tmp_path, f"cafe\u0301{ending}", "No type")
+    write(tmp_path, f"caf\xe9{ending}", "---\ntype: A\n---\n")
+    if len(os.listdir(tmp_path)) == 1:
+        pytest.skip("This file system takes them for one name.")
+    assert [(f.path, f.rule) for f in findings(tmp_path)] == [("café" + ending.partition("/")[0], "name-collision")]
+
+
+def test_a_hidden_folder_that_is_named_is_a_bundle_of_its_own(vault):
+    write(vault, ".knowledge/a.md", "Text")
+    assert okfkit("validate", ".knowledge", "--json", cwd=vault.root, status=1).json["errors"] == 1
+    assert "No note was read" in okfkit("validate", vault=vault).stdout
 
 
 def test_a_cached_note_turns_stale_with_the_clock(tmp_path):

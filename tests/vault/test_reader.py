@@ -127,6 +127,25 @@ def test_a_note_past_a_limit_is_a_problem_not_a_crash(case):
     assert parse(text).problem.kind == kind
 
 
+INTRICATE = {
+    "unclosed brackets": "[" * 500 + "](a)",
+    "unclosed brackets in a property": f"---\na: '{'[' * 500}](a)'\n---\n",
+    "unclosed comments": "a <!-- > " * 1000 + "[[a]]",
+    "unclosed maths": "$$a\n# b\n" * 200,
+    "a tag of many words": "<a " + "b " * 60_000,
+    "short rows under a wide header": "|a" * 100 + "\n" + "|-" * 100 + "\n" + "a\n" * 100,
+    "deep quotes": (">" * 40 + "\n") * 300,
+    "lazy lines in deep quotes": ">" * 40 + "a\n" + "b\n" * 300,
+}
+
+
+@pytest.mark.parametrize("case", INTRICATE)
+def test_small_markdown_that_takes_much_work_is_past_a_limit(case, monkeypatch):
+    monkeypatch.setattr(limits, "MARKDOWN_STEPS", 10_000)
+    assert parse(INTRICATE[case]).problem.kind == "too-large"
+    assert parse("- A `plain` item, with [[a link]].\n  - And one below it.\n" * 100).problem is None
+
+
 def test_the_handler_splits_without_dropping_text():
     assert HANDLER.split("---\na: 1\n---\n\n  Body \n") == ("a: 1\n", "\n  Body \n")
 

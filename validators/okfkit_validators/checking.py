@@ -49,10 +49,11 @@ def catch_up(db: sqlite3.Connection, cache: Cache, basis: str) -> None:
     else:
         paths = [(path,) for path in changes.changed + changes.relinked + changes.removed]
         db.executemany("DELETE FROM findings WHERE path = ? AND of_note", paths)
+    draft = standard.draft
     for note in cache.notes(changes.changed + changes.relinked):
         held = standard.holds(note)
         doubtful = cache.resolved_links(note, doubtful=True) if held and note.links else []
-        for name, fault in faults_in(Subject(note, held, standard.draft, cache, doubtful), rules):
+        for name, fault in faults_in(Subject(note, held, draft, cache, doubtful), rules):
             _store(db, note.path, name, fault, of_note=True)
     if renamed := changes.complete or names_cursor != cache.names_cursor:
         db.execute("DELETE FROM hints")

@@ -84,7 +84,7 @@ def _is_type_mistyped(key: str) -> bool:
     return key[0] in "tT" and nearest(key, ["type"], 75) is not None
 
 
-@rule("held", "8", "error")
+@rule("reserved", "8", "error")
 def index_frontmatter(subject: Subject) -> Iterator[Fault]:
     """Only the root `index.md` may have frontmatter. It is meant for `okf_version`, and in OKF 0.3 also for `title`,
     `description`, `license` and extension keys; another key there is a warning, as unknown keys are everywhere."""
@@ -100,7 +100,7 @@ def index_frontmatter(subject: Subject) -> Iterator[Fault]:
         yield at(note, (extra[0],), f"OKF gives the root index.md no {keys}. Remove what you do not need.")
 
 
-@rule("held", "8", "error")
+@rule("reserved", "8", "error")
 def index_structure(subject: Subject) -> Iterator[Fault]:
     """An `index.md` groups its entries under headings."""
     note = subject.note
@@ -109,7 +109,7 @@ def index_structure(subject: Subject) -> Iterator[Fault]:
         yield Fault(note.body_line, 1, f"The index has no heading. {hint}", True)
 
 
-@rule("held", "12")
+@rule("reserved", "12")
 def version_unknown(subject: Subject) -> Iterator[Fault]:
     """The bundle declares a version of OKF that okfkit does not know, so it is checked as the nearest one."""
     note = subject.note
@@ -117,7 +117,7 @@ def version_unknown(subject: Subject) -> Iterator[Fault]:
         yield at(note, ("okf_version",), f'OKF {shown(version)} is not known. Write "0.2" or "0.3", or upgrade okfkit.')
 
 
-@rule("held", "9", "error")
+@rule("reserved", "9", "error")
 def log_frontmatter(subject: Subject) -> Iterator[Fault]:
     """A `log.md` has no frontmatter. OKF 0.2 does not say so in words, so there it is a warning."""
     if subject.note.name == "log" and subject.note.block in ("present", "stacked"):
@@ -128,7 +128,7 @@ def _is_date(text: str) -> bool:
     return len(text) == 10 and parse_time(text) is not None
 
 
-@rule("held", "9", "error")
+@rule("reserved", "9", "error")
 def log_dates(subject: Subject) -> Iterator[Fault]:
     """A `log.md` groups its entries under `## YYYY-MM-DD` headings, newest first."""
     note = subject.note

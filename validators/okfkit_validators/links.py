@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import PurePosixPath
 
 from okfkit.base.errors import nearest
@@ -9,8 +10,11 @@ from okfkit.vault.note import Link, Note
 from okfkit.vault.resolve import Fit
 from okfkit_validators.rule import Fault, Subject, rule, shown
 
-_DESTINATION = re.compile(r'\]\([^\s)]*(?: "[^"]*")?\)')
+_DESTINATION = re.compile(r'\]\([^\s)]{0,2000}+(?: "[^"]{0,2000}+")?\)')
 _NOT_A_LETTER = re.compile(r"[\W_]+")
+_OWN_ANCHORS = re.compile(r'="([^"\n]{1,200})"'), re.compile(r"\{#([^}\s]{1,200})\}")
+_BLOCK_ID = re.compile(r"(?m)(\^(?<!#\^)[^\s^]++)[ \t]*+$")
+_MOST_GUESSES = 500
 
 
 def _fitting(subject: Subject, fit: Fit) -> Iterator[tuple[Link, str]]:
@@ -28,7 +32,7 @@ def _targets(subject: Subject) -> Iterator[tuple[Link, Note]]:
                 yield link, target
 
 
-@rule("held", "6.1")
+@rule("linking", "6.1")
 def link_broken(subject: Subject) -> Iterator[Fault]:
     """No file has that name. A title or alias is not a name: Obsidian and OKF find a note by its path alone."""
     for link, _ in _fitting(subject, "missing"):
@@ -38,7 +42,7 @@ def link_broken(subject: Subject) -> Iterator[Fault]:
             yield Fault(link.line, link.column, f"Nothing is called {shown(link.target)}.", wanted=link.target)
 
 
-@rule("held", "6.1")
+@rule("linking", "6.1")
 def link_outside(subject: Subject) -> Iterator[Fault]:
     """The link leaves the vault, so it is not followed, and it breaks in a clone."""
     for link, _ in _fitting(subject, "outside"):
@@ -47,7 +51,7 @@ def link_outside(subject: Subject) -> Iterator[Fault]:
         )
 
 
-@rule("held")
+@rule("linking")
 def link_ambiguous(subject: Subject) -> Iterator[Fault]:
     """Several files fit the link equally well, and which one Obsidian opens cannot be predicted."""
     for link, path in _fitting(subject, "ambiguous"):
@@ -58,7 +62,7 @@ def link_ambiguous(subject: Subject) -> Iterator[Fault]:
         )
 
 
-@rule("held", "6.1")
+@rule("linking", "6.1")
 def link_inexact(subject: Subject) -> Iterator[Fault]:
     """Obsidian finds this file by its name, in any folder and letter case. OKF readers and GitHub follow the path as
     written, and do not."""
@@ -76,40 +80,42 @@ def _anchor(heading: str) -> str:
     return _NOT_A_LETTER.sub("", _DESTINATION.sub("", heading)).casefold()
 
 
-@rule("held")
+@rule("linking")
 def heading_missing(subject: Subject) -> Iterator[Fault]:
     """The note exists, but has no such heading."""
     anchors: dict[str, dict[str, str]] = {}
+    own: dict[str, set[str]] = {}  # the anchors that a page sets in HTML or as `{#name}`
     for link, target in _targets(subject):
         if not link.subpath or link.subpath.startswith("^"):
             continue
         if target.path not in anchors:
             anchors[target.path] = {_anchor(heading.text): heading.text for heading in target.headings}
+            own[target.path] = {name for pattern in _OWN_ANCHORS for name in pattern.findall(target.body)}
         known, parts = anchors[target.path], link.subpath.split("#")
-        # GitHub numbers a repeated heading, and a page may set an anchor of its own.
+        # GitHub numbers a repeated heading.
         if _anchor(link.subpath) in known or _anchor(re.sub(r"-\d+$", "", link.subpath)) in known:
             continue
-        if all(_anchor(part) in known for part in parts):
-            continue
-        if not any(mark in target.body for mark in (f'="{link.subpath}"', f"{{#{link.subpath}}}")):
-            guess = nearest(_anchor(parts[-1]), known)
+        if link.subpath not in own[target.path] and not all(_anchor(part) in known for part in parts):
+            guess = nearest(_anchor(parts[-1]), islice(known, _MOST_GUESSES))
             hint = f"Did you mean {shown(known[guess])}?" if guess else "Point the link at one that it has."
             yield Fault(link.line, link.column, f"{shown(target.name)} has no heading {shown(link.subpath)}. {hint}")
 
 
-@rule("held")
+@rule("linking")
 def block_missing(subject: Subject) -> Iterator[Fault]:
     """The note exists, but no line of it ends in that `^block-id`."""
+    blocks: dict[str, set[str]] = {}
     for link, target in _targets(subject):
-        if link.subpath.startswith("^") and not re.search(rf"(?im)(?<!#){re.escape(link.subpath)}[ \t]*$", target.body):
-            yield Fault(
-                link.line,
-                link.column,
-                f"{shown(target.name)} has no block {shown(link.subpath)}. Copy the link to the block again.",
-            )
+        if not link.subpath.startswith("^"):
+            continue
+        if target.path not in blocks:
+            blocks[target.path] = set(_BLOCK_ID.findall(target.body.lower()))
+        if link.subpath.lower() not in blocks[target.path]:
+            message = f"{shown(target.name)} has no block {shown(link.subpath)}. Copy the link to the block again."
+            yield Fault(link.line, link.column, message)
 
 
-@rule("held")
+@rule("linking")
 def depends_deprecated(subject: Subject) -> Iterator[Fault]:
     """A current topic rests on one that no longer holds."""
     if subject.note.text("status").casefold() == "deprecated":

@@ -55,12 +55,12 @@ def validate(cache: Cache, within: Sequence[str] = (), *, only: Sequence[str] = 
     return _report(notes, [finding for finding in findings if f"{finding.path}/".startswith(chosen)])
 
 
-def combine(reports: dict[str, Report], start: str) -> Report:
-    """One report for the bundles at several roots. If there really are several, paths are given from `start`."""
+def combine(reports: dict[str, Report]) -> Report:
+    """One report for the bundles at several roots. If there really are several, paths are given from here."""
     if len(reports) == 1:
         return next(iter(reports.values()))
     findings = [
-        finding._replace(path=os.path.relpath(os.path.join(root, finding.path), start).replace(os.sep, "/"))
+        finding._replace(path=os.path.relpath(os.path.join(root, finding.path)).replace(os.sep, "/"))
         for root, report in reports.items()
         for finding in report.findings
     ]

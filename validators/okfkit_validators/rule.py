@@ -1,5 +1,6 @@
 """What a rule is, and what it is given to look at."""
 
+import bisect
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -36,9 +37,10 @@ class Fault(NamedTuple):
 Check = Callable[[Subject], Iterator[Fault]]
 VaultCheck = Callable[[Cache], Iterator[tuple[str, Fault]]]
 
-# What a rule is given: every `note`; those `held` to OKF; of these each `concept`, which has frontmatter and is not
-# reserved; of these each `topic`. Or the cache, when `names` have changed, or when anything in the `vault` has.
-Scope = Literal["note", "held", "concept", "topic", "names", "vault"]
+# What a rule is given: every `note`; of those held to OKF, each `reserved` one, each `linking` one that has a doubtful
+# link, or each `concept`, which has frontmatter and is not reserved; of these each `topic`. Or it is given the cache,
+# when `names` have changed, or when anything in the `vault` has.
+Scope = Literal["note", "reserved", "linking", "concept", "topic", "names", "vault"]
 
 
 class Rule(NamedTuple):
@@ -84,4 +86,5 @@ def shown(value: str) -> str:
 
 
 def in_code(note: Note, line: int) -> bool:
-    return any(first <= line < end for first, end in note.code)
+    started = bisect.bisect(note.code, line, key=lambda block: block[0])
+    return started > 0 and line < note.code[started - 1][1]

@@ -27,10 +27,15 @@ def rule_named(name: str) -> Rule:
 def faults_in(subject: Subject, rules: Iterable[Rule]) -> Iterator[tuple[str, Fault]]:
     """What those of `rules` that apply to this note have to say, each with the rule's name."""
     note = subject.note
-    concept = subject.held and not note.reserved and note.block in ("present", "stacked")
-    applies = {"note": True, "held": subject.held, "concept": concept, "topic": concept and subject.is_topic}
+    scopes = {"note"}
+    if subject.held and subject.doubtful:
+        scopes.add("linking")
+    if subject.held and note.reserved:
+        scopes.add("reserved")
+    elif subject.held and note.block in ("present", "stacked"):
+        scopes |= {"concept", "topic"} if subject.is_topic else {"concept"}
     for rule in rules:
-        if applies.get(rule.scope) and not (rule.keys and rule.keys.isdisjoint(note.meta)):
+        if rule.scope in scopes and not (rule.keys and rule.keys.isdisjoint(note.meta)):
             for fault in rule.check(subject):
                 yield rule.name, fault
 

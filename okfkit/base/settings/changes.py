@@ -49,11 +49,16 @@ def _change(root: str | None, key: str, value: Any, shared: bool) -> str:
             raise OkfError(f"{file} is not valid TOML: {error}.", "Mend that line first.") from None
         table: Any = document
         for depth, part in enumerate(tables, 1):
-            table = table.setdefault(part, tomlkit.table(is_super_table=depth < len(tables)))
-        if value is None:
-            table.pop(name, None)
-        else:
+            if value is None:
+                table = table.get(part, {})
+            else:
+                table = table.setdefault(part, tomlkit.table(is_super_table=depth < len(tables)))
+            if not isinstance(table, dict):
+                raise OkfError(f"{file}: `{part}` must be a section, not a value.", "Mend or remove that line.")
+        if value is not None:
             table[name] = list(value) if isinstance(value, tuple) else value
+        elif table.pop(name, None) is None:
+            definition_of(key)  # a misspelt key must not pass for a removed one
         write_atomically(os.path.realpath(file), tomlkit.dumps(document).encode())
     return file
 
@@ -67,5 +72,5 @@ def set_setting(root: str | None, key: str, value: object, *, shared: bool = Fal
 
 
 def unset_setting(root: str | None, key: str, *, shared: bool = False) -> str:
-    """Take one setting out of a file, and return that file. An unknown key can be removed too."""
+    """Take one setting out of a file, and return that file. An unknown key that stands there can go too."""
     return _change(root, key, None, shared)
