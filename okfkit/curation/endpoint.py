@@ -70,7 +70,8 @@ def _refusal(status: int, body: object, settings: Settings) -> ModelError:
     said = str(body.get("message", body) if isinstance(body, dict) else body or "")[:_MOST_READ]
     key = key_for(url, settings)
     shown = " ".join(mask_secrets(said.replace(key, "[key]") if key else said, settings).split())[:200]
-    message = _("{host} answered {status}: {text}").format(host=host_of(url), status=status, text=shown or "-")
+    text = f"{shown.rstrip('.。')}." if shown else "-"
+    message = _("{host} answered {status}: {text}").format(host=host_of(url), status=status, text=text)
     if status == 413 or (status in (200, 400, 422, 500) and _TOO_LONG.search(said)):
         return TooLong(message, _("Give the model a larger context window, or lower `model.max_tokens`."))
     if status in (401, 403):

@@ -5,6 +5,7 @@ import os
 
 from okfkit.base.database import transaction
 from okfkit.base.failures import explain
+from okfkit.base.language import _
 from okfkit.curation.applying import caller_for, distilled_in, settle
 from okfkit.curation.edits import Edit, pack_edit, unpack_edit
 from okfkit.curation.handover import leave_written
@@ -22,7 +23,11 @@ _WRITING_SECONDS = 5
 def _needs_review(run: Run) -> bool:
     """What came out of one person's conversations must not reach other people unread."""
     choice = run.settings.distill.review
-    return choice == "always" or (choice == "auto" and others_commit(run.vault))
+    shared = choice == "auto" and others_commit(run.vault)
+    if shared and run.outcome.ok:
+        why = _("Other authors commit to this vault, so distilled text waits for you; see `distill.review`.")
+        run.outcome = run.outcome._replace(detail=why)
+    return shared or choice == "always"
 
 
 def _landed(run: Run, of_run: str, edit: Edit) -> Done | None:
@@ -57,7 +62,7 @@ def _mark(run: Run, queue: Observations, results: list[tuple[Edit, Done]]) -> No
         queue.mark(edit.observations.keys() - unfinished)
         if done.result == "changed" and (entry := run.cache.entry(f"{done.id}.md")):
             leave_written(run.ledger, edit.observations.values(), done.id, entry.revision)
-    run.count(marked=len({id for edit, _ in results for id in edit.observations} - unfinished))
+    run.count(marked=len({id for edit, _done in results for id in edit.observations} - unfinished))
 
 
 def finish_journal(run: Run, queue: Observations) -> None:

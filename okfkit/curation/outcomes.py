@@ -59,7 +59,7 @@ class Outcome(NamedTuple):
     at: float
     ok: bool = True
     reason: Reason = ""
-    detail: str = ""  # what went wrong, and the next step
+    detail: str = ""  # what went wrong or needs explaining, and the next step
     calls: int = 0
     edits: tuple[Done, ...] = ()
     marked: int = 0  # observations that were distilled

@@ -36,9 +36,10 @@ class Unreadable(OkfError):
 
 def object_in(text: str) -> dict[str, Any]:
     """The first JSON object, past any reasoning, code fence or prose. A bare list counts as the operations."""
-    if not text.lstrip().startswith(("{", "[", "```")) and "think>" in text:  # an answer may speak of such tags
-        text = text.partition("</think>")[2]
-    if not (start := re.search(r'(\[\s*)?\{\s*"', text)):
+    text = text.strip()
+    if not text.startswith(("{", "[", "```")) and "think>" in text:  # an answer may speak of such tags
+        text = text.partition("</think>")[2].strip()
+    if not (start := re.search(r'(\[\s*)?\{\s*"|^\[\]$', text)):
         raise Unreadable
     try:
         value = json.JSONDecoder(strict=False).raw_decode(text, start.start())[0]

@@ -17,6 +17,7 @@ from okfkit.memory.outcomes import FileChange
 from okfkit.vault.cache import Cache
 from okfkit.vault.root import Vault
 from okfkit_sync.merging import merge_file
+from okfkit_sync.messages import DEVICE_TRAILER
 from okfkit_sync.repository import Repository, open_repository
 from okfkit_sync.trees import Entry, changes_between
 
@@ -41,7 +42,9 @@ def past_runs(vault: Vault) -> list[PastRun]:
     runs: dict[str, PastRun] = {}
     for commit in marked_commits(vault, RUN):
         if (run := commit.trailers[RUN]) not in undone:
-            runs.setdefault(run, PastRun(run, commit.at, commit.trailers.get("Device", ""), [])).commits.append(commit)
+            runs.setdefault(run, PastRun(run, commit.at, commit.trailers.get(DEVICE_TRAILER, ""), [])).commits.append(
+                commit
+            )
     return list(runs.values())
 
 

@@ -113,7 +113,7 @@ def test_in_a_shared_vault_nothing_distilled_is_written_until_accepted(curated, 
     for conclusion in ("Prices stay cached for ten minutes.", "Prices stay cached for five minutes."):
         observe(curated, conclusion)
         server.script = answering(create, conclusion=conclusion)
-        distill(curated)
+        assert "distill.review" in distill(curated).detail
     assert server.requests[1].data["awaiting_review"] == [
         {"title": TITLE, "conclusion": "Prices stay cached for ten minutes."}
     ]

@@ -37,6 +37,10 @@ def test_an_answer_may_speak_of_reasoning_tags(wrapping):
     assert operation.conclusion == conclusion
 
 
+def test_an_empty_list_is_a_judgement():
+    assert operations_in("<think>Hm.</think>\n[]\n", DISTILLING) == ([], [])
+
+
 def test_recommendations_may_come_as_a_list():
     (operation,), _ = operations_in(json.dumps(OPERATION | {"recommendations": ["Flush.", "Wait."]}), DISTILLING)
     assert operation.recommendations == "- Flush.\n- Wait."
