@@ -4,6 +4,8 @@ Size alone is none: a few kilobytes of unclosed brackets or of table rows can ta
 counted rather than seconds, so that every machine gives the same verdict.
 """
 
+import re
+
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
@@ -15,6 +17,7 @@ from okfkit.vault import limits
 _STEPS_FOR_A_TOKEN = 3
 _CHARS_IN_A_STEP = 20_000  # an inline rule may search all the rest of its paragraph
 _WORDS_IN_A_TAG = 50_000
+_TAG_START = re.compile("<[A-Za-z/!?]")
 
 
 class TooIntricate(OkfError):
@@ -42,7 +45,7 @@ class Effort(list[Token]):
 
 def _tag_steps(text: str, start: int, end: int) -> int:
     """The pattern for HTML is slow, and takes memory for each attribute. A comment may go on past a `>`."""
-    if not text.startswith("<", start):
+    if not _TAG_START.match(text, start):
         return 0
     if not text.startswith(("<!", "<?"), start) and (closing := text.find(">", start, end)) >= 0:
         end = closing

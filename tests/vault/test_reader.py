@@ -146,6 +146,10 @@ def test_small_markdown_that_takes_much_work_is_past_a_limit(case, monkeypatch):
     assert parse("- A `plain` item, with [[a link]].\n  - And one below it.\n" * 100).problem is None
 
 
+def test_a_long_pasted_log_is_within_the_limits():
+    assert len(parse("2027-01-01 [INFO] took <5 ms, see `x`\n" * 3000 + "[[a]]").links) == 1
+
+
 def test_the_handler_splits_without_dropping_text():
     assert HANDLER.split("---\na: 1\n---\n\n  Body \n") == ("a: 1\n", "\n  Body \n")
 
