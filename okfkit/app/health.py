@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import islice
 from urllib.parse import quote
 
-from okfkit.app.status import Status, findings_text
+from okfkit.app.status import Status, damage_lines, findings_text
 from okfkit.base.language import _
 from okfkit.base.settings.notes import Notes
 from okfkit.base.times import DAY
@@ -131,11 +131,11 @@ def health_text(status: Status, aged: list[str], notes: Notes) -> str:
     status = status._replace(sync=_timeless(status.sync))
     sync, report, folder = status.sync, status.report, notes.meta_folder
     next_step = sync.hint if sync.state in ("offline", "local-only") else ""
+    state = (f"{sync.message} {next_step}", *sync.notices, findings_text(report), *damage_lines(status))
     sections = {
         _("Needs doing"): _needs_doing(status, folder) or [_("Nothing needs you.")],
         _("Worth a look"): _findings(report.findings, "warning", report.warnings, folder) + _aged(aged, notes),
-        _("State"): [f"- {_plain(line)}" for line in (f"{sync.message} {next_step}", *sync.notices)]
-        + [f"- {findings_text(report)}"],
+        _("State"): [f"- {_plain(line)}" for line in state],
     }
     title = json.dumps(_("Vault health"), ensure_ascii=False)
     front = f"---\ntype: Health report\ntitle: {title}\nsync: {sync.state}\n---\n<!-- {MARK} -->\n\n"

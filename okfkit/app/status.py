@@ -1,5 +1,6 @@
 """The state of a vault at a glance: sync, notes, the watcher and curation. Nothing here uses the network."""
 
+import glob
 import time
 from itertools import groupby, islice
 from typing import Any, NamedTuple
@@ -26,6 +27,7 @@ class Status(NamedTuple):
     report: Report  # with the most pressing findings first, and only a few of each note
     watcher: Presence | None
     curation: Overview
+    damaged: list[str]  # state databases that were set aside
 
     @property
     def needs_user(self) -> bool:
@@ -50,7 +52,9 @@ def read_status(cache: Cache, sync: SyncStatus | None = None) -> Status:
     topics = count_topics(entries, vault.settings)
     report = _most_pressing(validate(cache), entries)
     sync = sync or sync_status.read_status(vault)
-    return Status(vault.root, sync, topics, report, running_watcher(vault), overview(vault))
+    curation = overview(vault)  # first, since opening a damaged database is what sets it aside
+    damaged = sorted(glob.glob(glob.escape(vault.state_file("")) + "*.db.damaged-*[0-9]"))
+    return Status(vault.root, sync, topics, report, running_watcher(vault), curation, damaged)
 
 
 def status_data(status: Status) -> dict[str, Any]:
@@ -64,6 +68,7 @@ def status_data(status: Status) -> dict[str, Any]:
         "warnings": status.report.warnings,
         "watcher": status.watcher,
         "curation": status.curation,
+        "damaged": status.damaged,
     }
 
 
@@ -77,6 +82,11 @@ def findings_text(report: Report) -> str:
 
 def finding_text(finding: Finding) -> str:
     return f"{finding.path}:{finding.line}: {finding.message}"
+
+
+def damage_lines(status: Status) -> list[str]:
+    message = _("{file} was damaged and has been set aside. Your notes are not affected.")
+    return [f"{message.format(file=file)} {_('Delete it to clear this message.')}" for file in status.damaged]
 
 
 def _note_lines(report: Report) -> list[str]:
@@ -103,4 +113,4 @@ def status_text(status: Status) -> str:
         _note_lines(status.report),
         _watcher_lines(status.watcher),
     ]
-    return "\n".join([*("\n  ".join(lines) for lines in parts), *status_lines(status.curation)])
+    return "\n".join([*("\n  ".join(lines) for lines in parts), *status_lines(status.curation), *damage_lines(status)])

@@ -123,3 +123,11 @@ def test_status_reads_a_plain_folder_and_writes_nothing_there(tmp_path):
     write(tmp_path, "a.md", topic_text())
     found = okfkit("status", "--json", vault=tmp_path).json
     assert (found["state"], found["topics"], os.listdir(tmp_path)) == ("local-only", 1, ["a.md"])
+
+
+def test_a_damaged_state_database_is_reported_until_it_is_deleted(vault):
+    write(vault.state_file(""), "observations.db", b"not a database" * 100)
+    (file,) = okfkit("status", "--json", vault=vault).json["damaged"]
+    assert "set aside" in health(vault)
+    os.unlink(file)
+    assert "set aside" not in health(vault)
