@@ -99,9 +99,10 @@ def _tags(note: Note) -> tuple[str, ...]:
 
 
 def _project(note: Note) -> str:
-    """Anything written there scopes the topic: reading an odd value as global would show it everywhere."""
-    value = note.meta.get("project")
-    return next(iter(note.texts("project")), str(value) if value and not isinstance(value, str) else "").strip()
+    """Anything written there scopes the topic: reading an odd value, or `Project`, as global would show it to all."""
+    key = max((key for key, value in note.meta.items() if value and key.lower() == "project"), default="project")
+    value = note.meta.get(key)
+    return next(iter(note.texts(key)), str(value) if value and not isinstance(value, str) else "").strip()
 
 
 def read_topic(note: Note) -> Topic:

@@ -207,6 +207,11 @@ def test_the_sections_of_a_topic(body, conclusion, recommendations):
     assert (topic.conclusion, topic.recommendations) == (conclusion, recommendations)
 
 
+@pytest.mark.parametrize("keys", ["Project: blog", "project:\nPROJECT: [blog]", "Project: shop\nproject: blog"])
+def test_a_project_scopes_a_topic_in_any_letter_case(keys):
+    assert read_topic(parse(f"---\ntype: Topic\n{keys}\n---\n")).project == "blog"
+
+
 def test_a_conclusion_is_a_persons_once_it_differs_from_its_digest():
     text = f"---\ntype: Topic\ngenerated: {{by: a/1, x-digest: '{digest_of('Ten.')}'}}\n---\n# Conclusion\nTen.\n"
     assert not read_topic(parse(text)).human

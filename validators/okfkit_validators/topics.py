@@ -44,7 +44,7 @@ def key_misspelled(subject: Subject) -> Iterator[Fault]:
     for key in note.meta:
         unknown = key not in _KNOWN_KEYS and key not in _OTHER_TOOLS_KEYS and not key.startswith("x-")
         if unknown and (guess := nearest(key, [known for known in _KNOWN_KEYS if known not in note.meta], 80)):
-            yield at(note, (key,), f"The key {shown(key)} has no effect. Did you mean `{guess}`?")
+            yield at(note, (key,), f"The key {shown(key)} is not a topic's. Did you mean `{guess}`?")
 
 
 @rule("concept")
