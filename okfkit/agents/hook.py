@@ -8,7 +8,7 @@ import sys
 import time
 from typing import Any, NoReturn
 
-DEADLINE = 2.0  # seconds
+DEADLINE = 3.0  # seconds; only a first reading of the vault, or a disk that hangs, comes near it
 MAX_EVENT_BYTES = 32_000_000
 
 
@@ -24,7 +24,7 @@ def _deliver(text: str) -> bool:
 
 
 def _read_event() -> dict[str, Any]:
-    """Its text fields and a tool's response; nothing if it is no event."""
+    """Its text fields and a tool's response; nothing if it is no event. One without a name is a prompt."""
     content = sys.stdin.buffer.read(MAX_EVENT_BYTES)
     while sys.stdin.buffer.read(1 << 20):  # the agent would report a closed pipe as our failure
         pass
@@ -32,7 +32,8 @@ def _read_event() -> dict[str, Any]:
         fields = json.loads(content.decode(errors="replace").removeprefix("\ufeff")).items()
     except (ValueError, AttributeError, RecursionError):
         return {}
-    return {key: value for key, value in fields if isinstance(value, str) or key == "tool_response"}
+    known = {key: value for key, value in fields if isinstance(value, str) or key == "tool_response"}
+    return {"hook_event_name": "UserPromptSubmit"} | known
 
 
 def _handle(event: dict[str, Any], named_vault: str | None) -> None:
@@ -59,7 +60,9 @@ def _handle(event: dict[str, Any], named_vault: str | None) -> None:
                 session.warm_up(recaller)
         case "PostToolUse" if event.get("tool_name", "").startswith("mcp__okfkit__"):
             # The MCP server cannot do this: the session id that it is started with is outdated by a resume or /clear.
-            session.note_change(vault, current, json.loads(event["tool_response"][0]["text"]))
+            match event.get("tool_response"):
+                case str(result) | [{"text": result}, *_]:
+                    session.note_change(vault, current, json.loads(result))
         case "Stop":
             prompt = ledger.take_prompt(vault, current.id)
             session.end_turn(vault, current, prompt, event.get("last_assistant_message", ""))
@@ -67,17 +70,17 @@ def _handle(event: dict[str, Any], named_vault: str | None) -> None:
             session.end(vault, current)
 
 
-def _run(named_vault: str | None) -> None:
-    event = {}
+def _run(event: dict[str, Any], named_vault: str | None, *, retry: bool = True) -> None:
     try:
-        if "hook_event_name" in (event := _read_event()):
-            _handle(event, named_vault)
+        _handle(event, named_vault)
     except Exception as error:
-        from okfkit.base.failures import explain
+        from okfkit.base.database import is_busy
+        from okfkit.base.failures import CacheCleared, explain
 
-        failure = explain(error)
-        if event.get("hook_event_name") == "SessionStart":  # once a session, and to the user, not the model
-            _reply({"systemMessage": f"okfkit cannot recall: {failure}"})
+        if isinstance(failure := explain(error), CacheCleared) and retry:
+            _run(event, named_vault, retry=False)
+        elif event["hook_event_name"] == "SessionStart" and not is_busy(error):
+            _reply({"systemMessage": f"okfkit cannot recall: {failure}"})  # once a session, and not to the model
 
 
 def _hand_over(named_vault: str | None) -> None:
@@ -102,7 +105,9 @@ def main(named_vault: str | None) -> NoReturn:
     """The status is 0 whatever happens: any other shows as an error, and 2 would throw the user's prompt away."""
     try:
         gc.disable()
+        sys.stderr = None  # processes that read notes for us would complain there when the deadline ends us
         _thread.start_new_thread(_give_up_later, (named_vault,))
-        _run(named_vault)
+        if event := _read_event():
+            _run(event, named_vault)
     finally:
         os._exit(0)  # taking the interpreter apart would be a tenth of the wait

@@ -3,19 +3,15 @@
 import threading
 from collections.abc import Callable
 
-from okfkit.base.errors import OkfError
-
 
 def quietly(action: Callable[..., object], *arguments: object) -> None:
-    """Nobody is there to tell, so an unexpected failure goes to the log. `status` shows the expected ones."""
+    """Nobody is there to tell. `status` shows the expected failures."""
     try:
         action(*arguments)
-    except OkfError:
-        pass
     except Exception as error:
-        from okfkit.base.failures import log_failure
+        from okfkit.base.failures import explain
 
-        log_failure(error)
+        explain(error)  # which logs an unexpected one, and discards a damaged cache
 
 
 def in_background(action: Callable[..., object], *arguments: object) -> threading.Thread:

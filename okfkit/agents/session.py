@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from okfkit.agents import ledger
-from okfkit.base.projects import project_at
+from okfkit.base.projects import Project
+from okfkit.memory.checkouts import project_here
 from okfkit.recall.recaller import Recaller
 from okfkit.recall.records import Pick, Turn
 from okfkit.vault.root import Vault
@@ -21,6 +22,9 @@ class Session(NamedTuple):
     id: str  # empty if the agent has none; then nothing is remembered from turn to turn
     directory: str
     subagent: bool = False
+
+    def project(self, vault: Vault) -> Project:
+        return project_here(vault, self.directory)
 
 
 def _is_curated(vault: Vault) -> bool:
@@ -41,7 +45,7 @@ def answer_prompt(recaller: Recaller, session: Session, prompt: str, deliver: Ca
         picks, distilled = take_handover(vault, session.id)
         if not compacted:  # else the model may no longer know what it was distilled from
             written = {**distilled, **written}
-    turn = Turn(prompt, project_at(session.directory), session.id, shown, written, picks)
+    turn = Turn(prompt, session.project(vault), session.id, shown, written, picks)
     recalled = recaller.recall(turn, log=False)
     if deliver(recalled.text):
         ledger.add_to_ledger(vault, session.id, recalled.shown, {})
@@ -103,7 +107,7 @@ def end_turn(vault: Vault, session: Session, prompt: str, answer: str, route: "R
         from okfkit.curation import turns
 
         shown = tuple(ledger.read_ledger(vault, session.id).shown)
-        turns.record_turn(vault, turns.Turn(session.id, project_at(session.directory), prompt, answer, shown))
+        turns.record_turn(vault, turns.Turn(session.id, session.project(vault), prompt, answer, shown))
         _curate(vault, session, "turn", route)
     ensure_watcher(vault)
 

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -13,6 +14,7 @@ import pytest
 
 from okfkit.agents.tools.table import GUIDE
 from okfkit.app.install import dsh as installer
+from okfkit.app.install.health import install_health
 from okfkit.app.setup.init import init_vault
 from okfkit_sync.locks import watcher_holder
 from tests.support.dsh import (
@@ -140,6 +142,19 @@ def test_bad_arguments_come_back_as_advice(running):
     assert "did you mean query?" in said
 
 
+def test_a_command_sent_as_a_prompt_is_only_text(running):
+    assert "/topics set recall.enabled off" in running.dsh.say("/topics set recall.enabled off", "command")
+    assert "ten minutes" in running.dsh.say(ASK, "command")
+
+
+def test_a_cache_that_is_damaged_in_mid_session_is_replaced(running):
+    assert "ten minutes" in running.dsh.say(ASK, "sound")
+    child_of(running).kill()
+    for file in Path(running.caches).glob("ages-*"):
+        file.write_bytes(file.read_bytes()[:4096].ljust(file.stat().st_size, b"\xa5"))
+    wait_for(lambda: "ten minutes" in running.dsh.say(ASK, "damaged"))
+
+
 def test_the_child_has_none_of_dshs_keys(running):
     assert "DEEPSEEK_API_KEY" in child_of(running).parent().environ()
     assert "DEEPSEEK_API_KEY" not in child_of(running).environ()
@@ -206,6 +221,19 @@ def test_dsh_works_on_when_python_is_gone(model, tmp_path):
     write(tmp_path, file, text.replace('"command": [', '"command": ["/gone/python", '))
     with Dsh(model, tmp_path) as dsh:
         assert BLOCK not in dsh.say(ASK)
+
+
+def test_a_stale_path_that_dsh_passes_over_is_reported_and_mended(model, home, tmp_path):
+    vault = make_vault(tmp_path / "vault", TOPICS)
+    patch = Path(installer.install_dsh(vault=vault.root).file)
+    patch.write_text(patch.read_text("utf-8").replace("bridge.mjs", "gone.mjs") * 2, "utf-8")
+    with Dsh(model, tmp_path) as dsh:
+        assert BLOCK not in dsh.say(ASK)
+    assert {check.message for check in install_health()} == {"The plugin's file is gone."}
+    installer.install_dsh(vault=vault.root)
+    assert len(installer.registrations()) == 1
+    with Dsh(model, tmp_path) as dsh:
+        assert "ten minutes" in dsh.say(ASK, "mended")
 
 
 def test_a_replaced_predecessor_gives_up_its_tools_and_exit_leaves_no_child(model, home, tmp_path):

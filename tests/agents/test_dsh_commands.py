@@ -14,10 +14,10 @@ ASK = "what is the price cache expiry?"
 
 
 @contextlib.contextmanager
-def web(tmp_path):
+def web(tmp_path, more=""):
     files = {"answers": str(tmp_path / "answers.json"), "asked": str(tmp_path / "asked.jsonl")}
     panel = {"id": "panel", "name": str(PROJECT / "tests/support/question_panel.mjs"), "config": files}
-    patch = f"- {json.dumps({'insert': [panel]})}\n"
+    patch = f"- {json.dumps({'insert': [panel]})}\n{more}"
     with RecordingModel() as model, WebDsh(model, checkout(tmp_path / "shop"), patch) as dsh:
         yield dsh
 
@@ -69,6 +69,28 @@ def test_commands_show_what_the_command_line_shows_and_settings_need_no_restart(
 
         dsh.command("/topics set language zh")
         assert dsh.command("/topics show price-cache") == okfkit("show", "price-cache", vault=vault).stdout.strip()
+
+
+def test_the_log_that_dsh_sends_to_the_provider_names_nothing_private(vault, tmp_path):
+    blog = topic_text("Posts are static pages.", title="Blog hosting", project="blog")
+    broken = "---\ntype: Topic\nzebra: a\nzebra: b\n---\n"
+    files = {"topics/zebra-blog.md": blog, "topics/zebra-broken.md": broken, "zebra key.md": "ghp_" + "a1" * 18}
+    for name in ("topics/cache", "zebra diary"):
+        text = topic_text() if "/" in name else "Private."
+        files |= {f"{name}.md": text, f"{name} (Conflicted copy desk 202701011010).md": f"{text}More."}
+    for path, content in files.items():
+        write(vault, path, content)
+    event = {"prompt": "what about blog hosting?", "cwd": str(checkout(tmp_path / "blog"))}
+    assert "zebra-blog" in okfkit("hook", vault=vault, input=json.dumps(event)).stdout
+    install_dsh(vault=vault.root)
+    with web(tmp_path, "- {id: session-log-deepseek, disabled: false}\n") as dsh:
+        for line in ("sync", "status", "stats", "list", "show blog", "history diary", "config zebra"):
+            dsh.command(f"/topics {line}", None)
+        dsh.say("hello")
+    sent = json.dumps(dsh.model.requests[-1], ensure_ascii=False)
+    assert "topics/cache.md, […] were changed" in sent and "Held back: […]" in sent
+    assert "zebra" not in sent
+    assert "zebra diary.md" in okfkit("status", vault=vault, status=1).stdout
 
 
 def test_onboarding_goes_step_by_step_or_through_the_panel_and_writes_last(tmp_path):

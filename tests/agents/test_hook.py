@@ -1,5 +1,6 @@
 """`okfkit hook`, given the events that Claude Code sends."""
 
+import contextlib
 import json
 import os
 import sqlite3
@@ -97,6 +98,11 @@ def test_what_is_no_event_gets_no_answer(vault, event):
     assert (done.stdout, done.stderr) == ("", "")
 
 
+def test_a_prompt_alone_is_an_event(vault):
+    reply = json.loads(okfkit("hook", input=json.dumps({"prompt": ASK})).stdout)["hookSpecificOutput"]
+    assert reply["hookEventName"] == "UserPromptSubmit" and "ten minutes" in reply["additionalContext"]
+
+
 def test_without_a_vault_it_is_silent():
     assert [send("SessionStart", source="startup"), ask()] == [{}, ""]
 
@@ -120,6 +126,22 @@ def test_damaged_caches_and_ledgers_are_got_over(vault):
         file.write_bytes(b"\nnonsense" * 500)
     assert "ten minutes" in ask()
     assert ask() == ""
+
+
+@pytest.mark.parametrize("first", ["SessionStart", "UserPromptSubmit"])
+def test_damage_deep_in_a_cache_costs_no_prompt_and_alarms_nobody(vault, first):
+    catch_up(vault)
+    for file in Path(vault.cache_file("")).glob("*.db"):
+        file.write_bytes(file.read_bytes()[:4096].ljust(file.stat().st_size, b"\xa5"))
+    assert first != "SessionStart" or send(first, source="startup") == {}
+    assert "ten minutes" in ask()
+
+
+def test_a_cache_that_shuts_readers_out_is_passed_in_silence(vault):
+    catch_up(vault)
+    with contextlib.closing(sqlite3.connect(next(Path(vault.cache_file("")).glob("index-*.db")))) as lock:
+        lock.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
+        assert [send("SessionStart", source="startup"), ask()] == [{}, ""]
 
 
 def test_a_locked_cache_serves_what_is_unchanged_and_nothing_else(vault):

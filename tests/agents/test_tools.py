@@ -91,6 +91,12 @@ def test_topic_save_alone_can_pin_confirm_merge_and_retire(tool, vault):
     assert "human:" not in lint and "project" not in lint
 
 
+def test_the_vaults_own_repository_is_no_project(vault):
+    git(vault.root, "remote", "add", "origin", "git@example.com:acme/notes.git")
+    call_tool(vault, Session("dsh", "s", vault.root), "topic_save", {"title": "Queue", "conclusion": "We use SQS."})
+    assert "project" not in text(vault, "topics/queue")
+
+
 def test_a_correction_is_told_how_to_revise(tool):
     fact = "The staging database of the shop listens on port {} behind the bastion host."
     tool("topic_save", title="Staging database", conclusion=fact.format(5432))

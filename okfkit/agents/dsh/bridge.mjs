@@ -179,6 +179,7 @@ export async function apply(ctx, config) {
       name: 'topics',
       description: 'Long-term memory (okfkit)',
       input: { hint: hello?.hint ?? '[status]' },
+      recordInput: false, // dsh sends its log to the model's provider, and a remote's address may hold a token
       async handler(request) {
         const invocation = randomUUID()
         invocations.set(invocation, request)

@@ -13,9 +13,9 @@ from okfkit.agents.dsh.route import route_through
 from okfkit.agents.session import Session
 from okfkit.base.errors import OkfError, nearest
 from okfkit.base.language import _
-from okfkit.base.projects import project_at
-from okfkit.memory.callers import Caller
+from okfkit.memory.callers import Caller, visible_note
 from okfkit.vault.cache import Cache
+from okfkit.vault.note import path_of
 from okfkit.vault.root import locate_vault, vault_root
 
 _MOST_LISTED = 100
@@ -29,8 +29,8 @@ class Invocation(NamedTuple):
 
     @property
     def caller(self) -> Caller:
-        """dsh may send its log of the session to the model's provider, so a command shows no more than a tool may."""
-        return Caller(scope=project_at(self.session.directory))
+        """dsh sends what a command shows to the model's provider, in its log, so that is no more than a tool sees."""
+        return Caller(scope=self.session.project(self.vault.get()))
 
     @property
     def root(self) -> str | None:
@@ -51,16 +51,23 @@ def _onboard(given: Invocation, *answer: str) -> str:
 
 
 def _status(given: Invocation) -> str:
-    from okfkit.app.status import read_status, status_text
+    from okfkit.agents.dsh.discretion import discreet_status
+    from okfkit.app.status import read_status
 
     with given.cache() as cache:
-        return status_text(read_status(cache))
+        return discreet_status(cache, given.caller, read_status(cache))
 
 
 def _stats(given: Invocation) -> str:
     from okfkit.recall.stats import read_stats, stats_text
 
-    return stats_text(read_stats(given.vault.get()))
+    stats, caller = read_stats(given.vault.get()), given.caller
+    with given.cache() as cache:
+        top, never_opened = (
+            [use for use in uses if visible_note(cache, caller, path_of(use.id))]
+            for uses in (stats.top, stats.never_opened)
+        )
+    return stats_text(stats._replace(top=top, never_opened=never_opened))
 
 
 def _list(given: Invocation) -> str:
@@ -98,12 +105,15 @@ def _graph(given: Invocation) -> str:
 
 
 def _sync(given: Invocation, direction: str = "") -> str:
+    from okfkit.agents.dsh.discretion import without_private_paths
     from okfkit.app.syncing import sync_now
     from okfkit_sync.cycle import describe_cycle
 
     if direction not in ("", "pull", "push"):
         raise _usage("sync")
-    return "\n".join(describe_cycle(sync_now(given.vault.get(), pull=direction != "push", push=direction != "pull")))
+    cycle = sync_now(given.vault.get(), pull=direction != "push", push=direction != "pull")
+    with given.cache() as cache:
+        return without_private_paths(cache, given.caller, cycle.status, "\n".join(describe_cycle(cycle)))
 
 
 def _run_lane(given: Invocation, merging: bool) -> str:

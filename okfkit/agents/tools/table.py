@@ -9,7 +9,6 @@ from okfkit.agents.tools import memories, topics
 from okfkit.agents.tools.definition import Call, Tool, parse_arguments, schema_of
 from okfkit.agents.tools.shared import for_model
 from okfkit.base.errors import OkfError
-from okfkit.base.projects import project_at
 from okfkit.base.settings.table import Settings
 from okfkit.memory.callers import Caller, NotFound
 from okfkit.recall.wrapper import WRAPPER, as_data
@@ -72,9 +71,7 @@ def call_tool(vault: Vault, session: Session, name: str, given: object) -> str:
     with Cache(vault) as cache:
         cache.refresh()
         try:
-            result = tools[name].run(
-                Call(cache, Caller(session.agent, project_at(session.directory)), session), arguments
-            )
+            result = tools[name].run(Call(cache, Caller(session.agent, session.project(vault)), session), arguments)
         except NotFound as error:
             raise OkfError(for_model(error)) from None
     if not tools[name].read_only:

@@ -19,7 +19,6 @@ from okfkit.agents.tools.definition import (
 )
 from okfkit.agents.tools.shared import MOST_RESULTS, after_change, duplicate_hint, find, for_model
 from okfkit.base.errors import OkfError
-from okfkit.base.projects import project_at
 from okfkit.base.times import format_instant
 from okfkit.memory.callers import NotFound, find_topic
 from okfkit.memory.changes import changing
@@ -85,7 +84,7 @@ class History(Arguments):
 def _change(call: Call, given: Save) -> list[Outcome]:
     """Each step is a commit. The first checks the revision, and the caller's lock keeps others out between them."""
     cache, caller = call.cache, call.caller._replace(reason=given.reason)
-    project = {None: None, "global": "", "project": project_at(call.session.directory).name}[given.scope]
+    project = {None: None, "global": "", "project": call.session.project(call.cache.vault).name}[given.scope]
     fields = Fields(**given.model_dump(include=set(Fields._fields)), project=project)
     name, revision, outcomes = given.slug or "", given.revision or None, []
     if given.superseded_by:
@@ -190,7 +189,7 @@ def topic_search(call: Call, given: Search) -> Result:
 def topic_observe(call: Call, given: Observe) -> Result:
     """Jot down something that may deserve a topic later. It is queued for distilling and is not recalled until then,
     so use topic_save for anything that the user asks you to remember."""
-    project, kind = project_at(call.session.directory).name, given.kind.strip().lower()
+    project, kind = call.session.project(call.cache.vault).name, given.kind.strip().lower()
     with Observations(call.cache.vault) as queue:
         observation = queue.add(given.text, "finding" if kind == "turn" else kind, "model", call.session.id, project)
     return {"id": observation.id}
