@@ -11,6 +11,7 @@ import yaml
 from okfkit.app.install import claude_code, dsh
 from okfkit.app.install.health import install_health
 from okfkit.base.errors import OkfError
+from okfkit.base.settings.changes import set_setting
 from okfkit.base.version import VERSION
 from tests.support.vaults import okfkit, topic_text, write
 
@@ -171,7 +172,24 @@ def test_claude_code_keeps_the_users_settings(home):
     assert install_health() == []
 
 
-@pytest.mark.parametrize("text", ['{"a": 1,}', "[]", '{"hooks": []}', '{"hooks": {"Stop": {}}}'])
+@pytest.mark.skipif(sys.platform != "linux", reason="the folders are moved with Linux's variables")
+def test_claude_code_is_told_the_folders_so_that_no_prompt_has_to_look_for_them(home, vault, monkeypatch):
+    monkeypatch.delenv("OKFKIT_HOME")
+    write(vault, "topics/price-cache.md", topic_text(title="Price cache expiry"))
+    set_setting(None, "default_vault", vault.root)
+    settings = write(home, ".claude/settings.json", before := json.dumps({"env": {"MINE": "1"}}, indent=2))
+    claude_code.install_claude_code()
+    variables = json.loads(settings.read_bytes())["env"] | {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = okfkit("hook", input='{"prompt": "what is the price cache expiry?"}', env=variables)
+    assert "ten minutes" in done.stdout and "sqlite3" in done.stderr and "platformdirs" not in done.stderr
+    assert install_health()[0].ok
+    monkeypatch.setenv("XDG_STATE_HOME", str(home / "elsewhere"))
+    assert "other folders" in install_health()[0].message
+    claude_code.uninstall_claude_code()
+    assert settings.read_text() == before
+
+
+@pytest.mark.parametrize("text", ['{"a": 1,}', '{"env": []}', "[]", '{"hooks": []}', '{"hooks": {"Stop": {}}}'])
 def test_broken_claude_code_settings_change_nothing(home, text):
     file = write(home, ".claude/settings.json", text)
     with pytest.raises(OkfError, match=r"settings\.json"):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from okfkit.app.install.files import python_command, read_config, write_configs
 from okfkit.base.errors import OkfError
+from okfkit.base.folders import folder_variable, user_folder
 
 SERVER = "okfkit"
 # Each with what else its group of hooks holds.
@@ -19,11 +20,13 @@ EVENTS: dict[str, dict[str, str]] = {
     "SessionEnd": {},
 }
 _TIMEOUT = 10  # seconds; the hook gives up long before
+_FOLDERS = {folder_variable(kind): kind for kind in ("cache", "config", "state")}
 
 
 class Installed(NamedTuple):
     hooks: dict[str, list[str]]  # the command line of each event that has our hook
     server: list[str]  # empty if there is none
+    folders: dict[str, str]  # those that it was told of, by kind
 
 
 def settings_file() -> str:
@@ -38,6 +41,10 @@ def _expect(file: str, name: str, value: object, kind: type) -> Any:
     if not isinstance(value, kind):
         raise OkfError(f"{file}: {name} is not {'a list' if kind is list else 'an object'}.", "Mend it and try again.")
     return value
+
+
+def _table(file: str, document: dict[str, Any], key: str) -> dict[str, Any]:
+    return dict(_expect(file, key, document.get(key, {}), dict))
 
 
 def _load(file: str) -> dict[str, Any]:
@@ -76,7 +83,7 @@ def _our_command(hook: object) -> list[str]:
 
 def _groups(settings: dict[str, Any], event: str) -> list[dict[str, Any]]:
     file = settings_file()
-    groups = _expect(file, "hooks", settings.get("hooks", {}), dict).get(event, [])
+    groups = _table(file, settings, "hooks").get(event, [])
     for group in _expect(file, f"hooks.{event}", groups, list):
         _expect(file, f"hooks.{event}[].hooks", _expect(file, f"hooks.{event}[]", group, dict).get("hooks", []), list)
     return list(groups)
@@ -90,9 +97,9 @@ def _set(table: dict[str, Any], key: str, value: Any) -> None:
         del table[key]
 
 
-def _configure(hook: dict[str, Any] | None, server: dict[str, Any] | None) -> list[str]:
+def _configure(hook: dict[str, Any] | None, server: dict[str, Any] | None, variables: dict[str, str]) -> list[str]:
     settings, user = _load(settings_file()), _load(servers_file())
-    hooks = dict(_expect(settings_file(), "hooks", settings.get("hooks", {}), dict))
+    hooks = _table(settings_file(), settings, "hooks")
     for event, selection in EVENTS.items():
         groups = []
         for group in _groups(settings, event):
@@ -103,7 +110,9 @@ def _configure(hook: dict[str, Any] | None, server: dict[str, Any] | None) -> li
                 groups.append(group | {"hooks": others})
         _set(hooks, event, [*groups, {**selection, "hooks": [hook]}] if hook else groups)
     _set(settings, "hooks", hooks)
-    servers = dict(_expect(servers_file(), "mcpServers", user.get("mcpServers", {}), dict))
+    environment = _table(settings_file(), settings, "env")
+    _set(settings, "env", {name: value for name, value in environment.items() if name not in _FOLDERS} | variables)
+    servers = _table(servers_file(), user, "mcpServers")
     _set(servers, SERVER, server)
     _set(user, "mcpServers", servers)
     return write_configs(
@@ -121,12 +130,13 @@ def install_claude_code(vault: str | None = None) -> list[str]:
         else {"command": shlex.join([program, *arguments, "hook"])}
     )
     server = {"type": "stdio", "command": program, "args": [*arguments, "mcp"], "env": {"OKFKIT_AGENT": "claude-code"}}
-    return _configure({"type": "command", **hook, "timeout": _TIMEOUT}, server)
+    folders = {} if os.environ.get("OKFKIT_HOME") else {name: user_folder(kind) for name, kind in _FOLDERS.items()}
+    return _configure({"type": "command", **hook, "timeout": _TIMEOUT}, server, folders)
 
 
 def uninstall_claude_code() -> list[str]:
     """Returns the files that changed."""
-    return _configure(None, None)
+    return _configure(None, None, {})
 
 
 def installed() -> Installed:
@@ -137,6 +147,8 @@ def installed() -> Installed:
         for group in _groups(settings, event)
         for words in filter(None, map(_our_command, group.get("hooks", [])))
     }
-    server = _expect(servers_file(), "mcpServers", _load(servers_file()).get("mcpServers", {}), dict).get(SERVER)
+    server = _table(servers_file(), _load(servers_file()), "mcpServers").get(SERVER)
     words = [server.get("command"), *server.get("args", [])] if isinstance(server, dict) else []
-    return Installed(hooks, list(map(str, words)))
+    environment = _table(settings_file(), settings, "env")
+    folders = {kind: str(environment[name]) for name, kind in _FOLDERS.items() if name in environment}
+    return Installed(hooks, list(map(str, words)), folders)
