@@ -61,6 +61,13 @@ class Index(Store):
         cursor, types = self.db.execute("SELECT cursor, types FROM state").fetchone()
         return cursor, types
 
+    def is_empty(self) -> bool:
+        """One that is gone or damaged is about to be."""
+        try:
+            return not os.path.exists(self._file) or not self.db.execute("SELECT 1 FROM cards LIMIT 1").fetchone()
+        except sqlite3.DatabaseError as error:
+            return is_damage(error)
+
     def update(self, *, at_most: int | None = None, progress: Progress | None = None) -> bool:
         """With `at_most`, do nothing and return False if more notes have changed or another process is writing."""
         if not os.path.exists(self._file):

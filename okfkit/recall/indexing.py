@@ -58,6 +58,8 @@ def fields_of(note: Note, topic: Topic) -> Fields:
 
 def _entry(note: Note) -> _Entry:
     topic = read_topic(note)
+    if note.problem:  # with its frontmatter unread it could be any project's, so it is shown to none
+        topic = topic._replace(project="(unknown project)")
     found = impacts(fields := fields_of(note, topic))
     packed = marshal.dumps(tuple(topic._replace(conclusion=topic.conclusion[:_CARD_CHARS], recommendations="")), 4)
     scope = normalise_project(topic.project), topic.status, bool(topic.superseded_by), topic.pinned

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from okfkit.recall.explaining import Explanation
 
 MOST_TO_READ = 400  # changed notes; more are left to the background
+MOST_AT_FIRST = 1_500  # while the index is empty, and so has nothing to show meanwhile
 MOST_TO_SCAN = 10_000  # notes; a larger vault is scanned in the background
 _OPENING = 0.05  # seconds; SQLite shuts readers out for an instant while another process closes the file
 
@@ -56,17 +57,17 @@ class Recaller:
         """Take the settings of the same vault, opened again."""
         self.vault = self.cache.vault = vault
 
-    def _refresh_cache(self) -> bool:
+    def _refresh_cache(self, most: int) -> bool:
         if self._edits:
             try:
-                return self._edits.refresh(MOST_TO_READ)
+                return self._edits.refresh(most)
             except FileNotFoundError:  # a folder went between the scan and the watch
                 self._edits.pending = None
             except OSError:  # out of watches
                 self._edits = None
         # Ids are given out in order, so the largest bounds the count without a pass over the table.
         many = self.cache.db.execute("SELECT max(id) > ? FROM files", [MOST_TO_SCAN]).fetchone()[0]
-        return not (many and self.cache.count() > MOST_TO_SCAN) and self.cache.refresh(at_most=MOST_TO_READ)
+        return not (many and self.cache.count() > MOST_TO_SCAN) and self.cache.refresh(at_most=most)
 
     def refresh(self, progress: Progress | None = None) -> None:
         """Catch up fully, waiting if need be."""
@@ -74,7 +75,7 @@ class Recaller:
 
         catch_up(self.vault, progress)
         if self._edits:
-            self._refresh_cache()
+            self._refresh_cache(MOST_TO_READ)
         self._current = True
 
     def _shelf(self, turn: Turn) -> Shelf:
@@ -99,8 +100,9 @@ class Recaller:
         """If catching up would take too long, it goes on in the background and only unchanged topics are shown."""
         if not self.vault.settings.recall.enabled:
             return Recalled()
-        cache_is_current = self._refresh_cache()
-        self._current = self.index.update(at_most=MOST_TO_READ) and cache_is_current
+        most = MOST_AT_FIRST if self.index.is_empty() else MOST_TO_READ
+        cache_is_current = self._refresh_cache(most)
+        self._current = self.index.update(at_most=most) and cache_is_current
         if not self._current:
             from okfkit.recall.catching_up import catch_up_in_background
 

@@ -13,11 +13,12 @@ import pytest
 
 from okfkit.agents import hook as hook_module
 from okfkit.agents import ledger
-from okfkit.agents.session import Session
+from okfkit.agents.session import Session, answer_prompt
 from okfkit.agents.tools.table import call_tool
 from okfkit.base.settings.changes import set_setting
 from okfkit.recall.catching_up import catch_up
-from okfkit.recall.recaller import MOST_TO_READ
+from okfkit.recall.recaller import MOST_TO_READ, Recaller
+from okfkit.vault.root import open_vault
 from tests.support.dsh import checkout
 from tests.support.models import ModelServer, with_model
 from tests.support.vaults import git, make_vault, okfkit, topic_text, write
@@ -157,6 +158,23 @@ def test_a_locked_cache_serves_what_is_unchanged_and_nothing_else(vault):
     assert ask("what is the refund window?") == ""
     for lock in locks:
         lock.close()
+
+
+def test_the_first_prompt_is_answered_with_no_cache_even_past_the_usual_limit(vault):
+    for number in range(MOST_TO_READ + 1):
+        write(vault, f"topics/{number}.md", topic_text(f"Fact {number}."))
+    said = []
+    with Recaller(vault) as recaller:  # not through the command, whose deadline a busy machine could reach
+        answer_prompt(recaller, Session("claude-code", "", os.getcwd()), ASK, said.append)
+    assert "ten minutes" in said[0]
+
+
+def test_a_note_whose_project_cannot_be_read_is_shown_to_none(vault):
+    set_setting(vault.root, "recall.types", ["*"])
+    write(vault, "deploy schedule.md", "---\nproject: blog\ndescription: a: b\n---\nHourly. See [[price-cache]].\n")
+    found = call_tool(open_vault(vault.root), Session("dsh", "", os.getcwd()), "topic_search", {"query": "deploy"})
+    assert "deploy" not in found + ask("what is the deploy schedule?") + ask()
+    assert "Hourly" in okfkit("search", "deploy").stdout
 
 
 def test_an_index_far_behind_catches_up_in_the_background_and_serves_nothing_deleted(vault):

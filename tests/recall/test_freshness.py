@@ -115,7 +115,7 @@ def test_an_index_that_is_behind_serves_only_what_still_holds(vault, started, mo
 
 
 def test_the_background_command_catches_up(vault, started, monkeypatch):
-    monkeypatch.setattr(recaller, "MOST_TO_READ", 0)
+    monkeypatch.setattr(recaller, "MOST_AT_FIRST", 0)
     write(vault, "a.md", PRICE)
     assert ids(recall(vault, ABOUT_PRICE)) == []
     okfkit(*started[0], vault=vault)
