@@ -4,8 +4,10 @@ import json
 import os
 import statistics
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import anyio
 from mcp import Client, StdioServerParameters
@@ -35,7 +37,7 @@ export function apply(ctx, config) {
 """
 
 
-def _hook(bench: Bench, vault: Prepared) -> Timing:
+def time_hook(bench: Bench, vault: Prepared) -> Timing:
     """The median over prompts of either kind, each in a session of its own and in a checkout, as installed."""
     checkout = bench.scratch / "checkout"
     subprocess.run(["git", "init", "--quiet", checkout], check=True)
@@ -53,22 +55,21 @@ def _hook(bench: Bench, vault: Prepared) -> Timing:
     return Timing(statistics.median(run.seconds for run in runs), max(run.megabytes for run in runs))
 
 
-def _dsh_turns(bench: Bench, vault: Prepared) -> list[float]:
+def time_dsh_turns(bench: Bench, vault: Prepared) -> list[float]:
     """The seconds that the plugin adds to each turn of real dsh, in sessions of ten turns."""
-    home = bench.scratch / f"dsh-{vault.root.name}"
+    home = Path(tempfile.mkdtemp(prefix="dsh-", dir=bench.scratch))
     os.environ["DSH_HOME"] = str(home)
-    home.mkdir()
     (home / "stopwatch.mjs").write_text(_STOPWATCH.replace("BRIDGE", json.dumps(BRIDGE.as_uri())))
     config = {"command": python_command("okfkit.agents.dsh", str(vault.root)), "times": str(home / "times")}
     row = {"id": "okfkit", "name": str(home / "stopwatch.mjs"), "config": config}
     with RecordingModel() as model, Dsh(model, home, f"- {json.dumps({'insert': [row]})}\n") as dsh:
-        said = [dsh.say(prompt, f"session-{turn // 10}") for turn, prompt in enumerate(vault.prompts[:100])]
+        said = [dsh.say(prompt, f"{home.name}-{turn // 10}") for turn, prompt in enumerate(vault.prompts[:100])]
     if not any("<topic-memory>" in text for text in said):
         raise RuntimeError("the plugin recalled nothing")
     return list(map(float, (home / "times").read_text().split()))
 
 
-async def _mcp(vault: Prepared) -> dict[str, Timing]:
+async def time_mcp(vault: Prepared) -> dict[str, Timing]:
     program, *arguments = map(str, vault.command("mcp"))
     started = time.perf_counter()
     async with Client(StdioServerParameters(command=program, args=arguments, env=dict(os.environ))) as client:
@@ -77,7 +78,9 @@ async def _mcp(vault: Prepared) -> dict[str, Timing]:
         calls = {
             "topic_search": [{"query": prompt} for prompt in vault.prompts[:20]],
             "topic_open": [{"slug": vault.note.stem}] * 10,
-            "topic_save": [{"title": f"Run {n}", "conclusion": vault.prompts[n], "force": True} for n in range(10)],
+            "topic_save": [
+                {"title": os.urandom(4).hex(), "conclusion": text, "force": True} for text in vault.prompts[:10]
+            ],
         }
         for name, several in calls.items():
             seconds = []
@@ -97,12 +100,12 @@ def rows(bench: Bench) -> Iterator[Row]:
         ("5,678 notes", bench.databricks, 7, 1),
     ):
         set_setting(str(vault.root), "sync.automatic", False)  # a watcher would outlive the benchmark
-        hook = _hook(bench, vault)
+        hook = time_hook(bench, vault)
         yield within(f"`hook`, {name}", hook, "a start", bench.start(), hook_starts)
         yield under_megabytes(f"`hook`, {name}, memory", hook, 40)
-        turns = _dsh_turns(bench, vault)
+        turns = time_dsh_turns(bench, vault)
         median = Timing(statistics.median(turns))
         yield within(f"added to a dsh turn, {name}, median", median, "a start", bench.start(), turn_starts)
         yield Row(f"added to a dsh turn, {name}, p95", str(p95(turns)))
-        timings = anyio.run(_mcp, vault)
+        timings = anyio.run(time_mcp, vault)
         yield Row(f"MCP, {name}", "; ".join(f"{work} {timing}" for work, timing in timings.items()))
