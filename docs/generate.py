@@ -23,7 +23,7 @@ def table(columns: list[str], rows: Iterable[Iterable[str]]) -> str:
 def settings() -> Iterator[str]:
     for section, keys in itertools.groupby(DEFINITIONS.items(), lambda item: item[0].rpartition(".")[0]):
         yield f"## {section or 'General'}"
-        rows = ([f"`{key}`", f"`{as_toml(it.default)}`", it.expected, it.layer, it.meaning] for key, it in keys)
+        rows = ([f"`{key}`", f"`{as_toml(it.default)}`", it.expected(), it.layer, it.meaning] for key, it in keys)
         yield table(["Key", "Default", "Takes", "Layer", "Meaning"], rows)
 
 

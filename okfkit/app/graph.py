@@ -190,4 +190,4 @@ def open_graph(page: GraphPage) -> bool:
 
 def graph_text(page: GraphPage, opened: bool) -> str:
     written = _("Wrote the graph to {file} (notes: {notes:,}, links: {links:,}).").format(**page._asdict())
-    return written if opened else f"{written} {_('Open it in a browser.')}"
+    return written if opened else written + " " + _("Open it in a browser.")

@@ -45,7 +45,9 @@ def _rehearse(job: Job, environment: dict[str, str]) -> None:
     if done.returncode != 0:
         raise OkfError(
             _("The service is not installed, since it could not sync. {reason}").format(
-                reason=" ".join(done.stderr.decode(errors="replace").removeprefix("Error:").split())
+                reason=" ".join(
+                    done.stderr.decode(errors="replace").removeprefix("Error:").removeprefix(_("Error:")).split()
+                )
             ),
             _(
                 "A service does not see this terminal's variables, such as GITHUB_TOKEN. If `okfkit sync` works here, "

@@ -86,7 +86,7 @@ def finding_text(finding: Finding) -> str:
 
 def damage_lines(status: Status) -> list[str]:
     message = _("{file} was damaged and has been set aside. Your notes are not affected.")
-    return [f"{message.format(file=file)} {_('Delete it to clear this message.')}" for file in status.damaged]
+    return [message.format(file=file) + " " + _("Delete it to clear this message.") for file in status.damaged]
 
 
 def _note_lines(report: Report) -> list[str]:

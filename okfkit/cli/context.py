@@ -25,11 +25,12 @@ def current_vault(*, or_here: bool = False) -> "Vault":
 
 def fresh_cache(vault: "Vault") -> "Cache":
     """The vault's notes, up to date, with a progress bar if that takes long. It is closed when the command ends."""
+    from okfkit.base.language import _
     from okfkit.cli.output import progress_bar
     from okfkit.vault.cache import Cache
 
     cache = click.get_current_context().with_resource(Cache(vault))
-    with progress_bar("Reading notes") as report:
+    with progress_bar(_("Reading notes")) as report:
         cache.refresh(progress=report)
     return cache
 

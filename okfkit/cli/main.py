@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from okfkit.base.errors import OkfError, nearest
+from okfkit.base.language import _
 from okfkit.base.version import VERSION
 from okfkit.cli.output import print_json, printable
 
@@ -89,7 +90,7 @@ def _fail(error: OkfError, args: list[str]) -> int:
         with contextlib.suppress(OSError):  # the failure may be that of standard output itself
             print_json({"error": error.message, "hint": error.hint})
     text = printable(f"{error.message}\n{error.hint}".rstrip())
-    click.echo(f"{click.style('Error:', fg='red', bold=True)} {text}", err=True)
+    click.echo(click.style(_("Error:"), fg="red", bold=True) + f" {text}", err=True)
     return 2
 
 

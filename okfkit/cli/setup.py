@@ -65,6 +65,7 @@ def init(
     okfkit init ~/Notes --github OWNER/notes --exclude Diary
     """
     from okfkit.app.setup.init import init_vault
+    from okfkit.base.language import _
     from okfkit.cli.questions import has_terminal, onboard
     from okfkit.vault.root import enclosing_vault
 
@@ -73,7 +74,7 @@ def init(
     _at_most_one({"--topics-only": topics_only, "--read-only": read_only})
     named = folder or named_vault() or os.environ.get("OKFKIT_VAULT")
     here = enclosing_vault(os.getcwd()) or os.getcwd()
-    with progress_bar("Reading notes") as report:
+    with progress_bar(_("Reading notes")) as report:
         if has_terminal() and not (yes or as_json):
             scope = "topics" if topics_only else "none" if read_only else None
             given = {
@@ -111,9 +112,10 @@ def clone(source: str, folder: str, as_json: bool) -> int:
     okfkit clone git@HOST:OWNER/notes.git ~/Notes
     """
     from okfkit.app.setup.clone import clone_vault
+    from okfkit.base.language import _
 
     _refuse_blanks(source, folder)
-    with progress_bar("Reading notes") as report:
+    with progress_bar(_("Reading notes")) as report:
         outcome = clone_vault(source, folder, announce=_announcer(as_json), progress=report)
     return _report(outcome, as_json)
 

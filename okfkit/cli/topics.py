@@ -49,6 +49,7 @@ def list_command(
     \b
     okfkit list --tag shop --stale
     """
+    from okfkit.base.language import _
     from okfkit.memory.callers import Caller
     from okfkit.memory.checkouts import project_named
     from okfkit.memory.listing import list_topics
@@ -69,9 +70,9 @@ def list_command(
             [item.topic.id, item.topic.title, state_of(item), item.topic.project, day(item.written_at)]
             for item in found
         )
-        print_table(["id", "title", "status", "project", "written"], rows)
+        print_table([_("id"), _("title"), _("status"), _("project"), _("written")], rows)
     else:
-        click.echo("No topic fits. A topic is a note with `type: Topic`; `okfkit save` writes one.", err=True)
+        click.echo(_("No topic fits. A topic is a note with `type: Topic`; `okfkit save` writes one."), err=True)
 
 
 @click.command()

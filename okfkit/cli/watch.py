@@ -74,7 +74,7 @@ def watch(check: bool, until_idle: bool, **options: object) -> None:
         contextlib.closing(Watcher(vault, _tell, overrides, asked_for=not until_idle)) as watcher,
     ):
         _stop_on_signals(watcher.stop)
-        with progress_bar("Reading notes") as report:
+        with progress_bar(_("Reading notes")) as report:
             watcher.start(report)
         watcher.run(idle_test(watcher) if until_idle else bool)
     _tell(_("Stopped."))

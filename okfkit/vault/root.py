@@ -119,6 +119,7 @@ def locate_vault(named: str | None = None, *, near: str | None = None) -> str | 
 def find_vault(named: str | None = None, *, near: str | None = None) -> Vault:
     """Open the vault that `locate_vault` finds."""
     if (folder := locate_vault(named, near=near)) is None:
+        use_language(load_settings().language)
         raise OkfError(
             _("No vault found."), _("Set one up with `okfkit init DIR`, or name one with `okfkit --vault DIR`.")
         )

@@ -213,7 +213,7 @@ class Onboarding:
         if self._remote is None:
             return _("{what} will go to {name}, a new private repository on GitHub.").format(what=what, name=remote)
         said = _("{what} will go to {url}.").format(what=what, url=without_credentials(self._remote.url))
-        return f"{said} {_('The notes that are there will come here.')}" if self._remote.has_history else said
+        return said + " " + _("The notes that are there will come here.") if self._remote.has_history else said
 
     def _ask_to_confirm(self) -> Question:
         answers, settings = self._answers, Settings(self._vault.settings.chosen | self._settings())

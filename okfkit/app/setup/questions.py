@@ -9,7 +9,7 @@ from okfkit.base.errors import OkfError
 from okfkit.base.language import _
 
 YES, NO, NONE, KEEP = "yes", "no", "none", "keep"
-_SHORT_FORMS = {"y": YES, "n": NO, "是": YES, "否": NO, "返回": "back", "取消": "cancel"}
+_SHORT_FORMS = {"y": YES, "n": NO, "是": YES, "否": NO, "返回": "back", "上一步": "back", "取消": "cancel"}
 
 
 class Choice(NamedTuple):
@@ -35,7 +35,7 @@ def question_text(question: Question) -> str:
     """As plain text, with numbered choices."""
     lines = [question.text, *(f"  {line}".rstrip() for line in question.detail.splitlines())]
     for number, choice in enumerate(question.choices, 1):
-        default = f" {_('(default)')}" if choice.value == question.default else ""
+        default = " " + _("(default)") if choice.value == question.default else ""
         lines.append(f"  {number}. {choice.label}{default}{f' - {choice.detail}' if choice.detail else ''}")
     if question.default and not question.choices:
         lines.append("  " + _("Default: {value}").format(value=question.default))

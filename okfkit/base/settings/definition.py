@@ -1,7 +1,9 @@
 """What a setting is, and how a value is checked against it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, TypeVar, cast
+
+from okfkit.base.language import N_
 
 T = TypeVar("T")
 
@@ -11,7 +13,13 @@ T = TypeVar("T")
 # vault:  the user's alone, and set for one vault at a time, since it widens what leaves that vault.
 Layer = Literal["shared", "added", "user", "vault"]
 
-_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", tuple: "a list of text"}
+_KINDS = {
+    bool: N_("true or false"),
+    int: N_("a whole number"),
+    float: N_("a number"),
+    str: N_("text"),
+    tuple: N_("a list of text"),
+}
 
 
 class Setting(NamedTuple):
@@ -22,14 +30,18 @@ class Setting(NamedTuple):
     bounds: tuple[float, float] | None
     folder: bool  # names a folder inside the vault
 
-    @property
-    def expected(self) -> str:
+    def expected(self, translate: Callable[[str], str] = str) -> str:
+        """The legal values in words: English ones for JSON and the manual, unless `translate` is given."""
         if self.choices:
-            return "one of " + ", ".join(self.choices)
+            return translate(N_("one of {choices}")).format(choices=", ".join(self.choices))
         if self.folder:
-            return "a folder inside the vault"
-        kind = _KINDS[type(self.default)]
-        return f"{kind} from {self.bounds[0]:,} to {self.bounds[1]:,}" if self.bounds else kind
+            return translate(N_("a folder inside the vault"))
+        kind = translate(_KINDS[type(self.default)])
+        if not self.bounds:
+            return kind
+        return translate(N_("{kind} from {low:,} to {high:,}")).format(
+            kind=kind, low=self.bounds[0], high=self.bounds[1]
+        )
 
     def accept(self, value: object) -> Any:
         """The value in this setting's type, or None if it is not a legal one."""

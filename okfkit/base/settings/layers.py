@@ -10,6 +10,7 @@ from typing import Any
 from okfkit.base.errors import OkfError, nearest
 from okfkit.base.files import read_if_present
 from okfkit.base.folders import user_folder
+from okfkit.base.language import _
 from okfkit.base.settings.definition import Setting
 from okfkit.base.settings.table import DEFINITIONS, Settings
 
@@ -37,7 +38,8 @@ def definition_of(key: str) -> Setting:
         same_name = (known for known in DEFINITIONS if known.endswith("." + key.replace("-", "_")))
         guess = next(same_name, None) or nearest(key, DEFINITIONS, 60)
         raise OkfError(
-            f"There is no setting {key}.", f"Did you mean {guess}?" if guess else "`okfkit config list` shows them all."
+            _("There is no setting {key}.").format(key=key),
+            _("Did you mean {name}?").format(name=guess) if guess else _("`okfkit config list` shows them all."),
         )
     return DEFINITIONS[key]
 
@@ -47,13 +49,16 @@ def checked(key: str, value: object, *, shared: bool = False) -> Any:
     definition = definition_of(key)
     if shared and definition.layer in ("user", "vault"):
         raise OkfError(
-            f"{key} is each user's own choice and cannot be shared through the vault.",
-            f"Use `okfkit config set {key} VALUE` instead.",
+            _("{key} is each user's own choice and cannot be shared through the vault.").format(key=key),
+            _("Use `okfkit config set {key} VALUE` instead.").format(key=key),
         )
     if (accepted := definition.accept(value)) is None:
         guess = nearest(str(value), definition.choices, 50)
         raise OkfError(
-            f"{key} must be {definition.expected}, not {value!r}.", f"Did you mean {guess}?" if guess else ""
+            _("{key} must be {expected}, not {value}.").format(
+                key=key, expected=definition.expected(_), value=repr(value)
+            ),
+            _("Did you mean {name}?").format(name=guess) if guess else "",
         )
     return accepted
 
@@ -75,7 +80,8 @@ def _parse(file: str, text: str) -> dict[str, Any]:
     try:
         document = dict(_loads(text))
     except (ValueError, RecursionError) as error:
-        raise OkfError(f"{file} is not valid TOML: {error}.", "Mend that line; text needs quotes.") from None
+        message = _("{file} is not valid TOML: {error}.").format(file=file, error=error)
+        raise OkfError(message, _("Mend that line; text needs quotes.")) from None
     if (stated := str(document.pop("format", FORMAT))) != str(FORMAT):
         raise OkfError(f"{file} has `format = {stated}`, but this okfkit reads format {FORMAT}.", "Upgrade okfkit.")
     return document
@@ -97,9 +103,8 @@ def _layer(file: str, text: str, table: Mapping[str, Any], *, shared: bool = Fal
         except OkfError as error:
             found = re.search(rf"(?m)^[^#\n]*?\b{re.escape(key.rpartition('.')[2])}\W*=", text)
             line = text.count("\n", 0, found.start()) + 1 if found else 1
-            raise OkfError(
-                f"{file}:{line}: {error.message}", f"{error.hint} Mend or remove that line.".strip()
-            ) from None
+            remedy = _("Mend or remove that line.")
+            raise OkfError(f"{file}:{line}: {error.message}", f"{error.hint} {remedy}".strip()) from None
     return values
 
 

@@ -26,6 +26,8 @@ def list_settings(root: str | None) -> list[Row]:
     settings = load_settings(root)
     sources = {key: layer for layer, values in read_layers(root).items() for key in values}
     return [
-        Row(key, settings[key], sources.get(key, "default"), known.default, known.expected, known.layer, known.meaning)
+        Row(
+            key, settings[key], sources.get(key, "default"), known.default, known.expected(), known.layer, known.meaning
+        )
         for key, known in DEFINITIONS.items()
     ]
