@@ -22,7 +22,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(options.shared.resolve(), options.peers.resolve(), Path(scratch), largest=options.largest)
         for area in options.areas or AREAS:
-            print(f"\n### {area.capitalize()}\n\n| Work | Measured | Target | Met |\n|---|---|---|---|")
+            title = area.replace("_", " ").capitalize()
+            print(f"\n### {title}\n\n| Work | Measured | Target | Met |\n|---|---|---|---|")
             for row in importlib.import_module(f"benchmarks.targets.{area}").rows(bench):
                 verdict = {True: "yes", False: "**no**", None: ""}[row.met]
                 print(f"| {row.work} | {row.measured} | {row.target} | {verdict} |", flush=True)

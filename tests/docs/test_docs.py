@@ -17,7 +17,7 @@ def commands_of(page):
     return "".join(re.findall(r"(?ms)^```sh\n(.*?)^```", page.read_text(encoding="utf-8")))
 
 
-@pytest.mark.parametrize("page", filter(commands_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(commands_of, PAGES)), ids=lambda page: page.name)
 def test_the_commands_of_a_page_run(page, home):
     """In order, inside a set-up copy of the sample vault. `~/Notes` is a vault that has never seen okfkit."""
     vault = shutil.copytree(PROJECT / "sample_vault", home / "vault")
