@@ -27,7 +27,7 @@ def sync(only_pull: bool, diverged: Literal["join", "follow"] | None, undelete: 
     okfkit sync
     """
     from okfkit.app.syncing import require_set_up, sync_now
-    from okfkit.base.language import ngettext
+    from okfkit.base.language import _, ngettext
     from okfkit_sync.cycle import describe_cycle
     from okfkit_sync.status import has_synced
 
@@ -42,7 +42,7 @@ def sync(only_pull: bool, diverged: Literal["join", "follow"] | None, undelete: 
 
         if notice := first_push_notice(vault):
             click.echo(printable(notice), err=as_json)
-    with progress_bar("Reading notes") as report:
+    with progress_bar(_("Reading notes")) as report:
         cycle = sync_now(vault, push=not only_pull, diverged=diverged or None, progress=report)
     if as_json:
         print_json(cycle.status._asdict() | {key: getattr(cycle, key) for key in ("committed", "pulled", "pushed")})
@@ -101,7 +101,8 @@ def _resolve_in_editor(vault: "Vault", conflict: "Conflict") -> str:
         with open(draft, "rb") as file:
             kept = resolve_with(vault, conflict, seen, file.read())
     except OkfError as error:
-        raise OkfError(error.message, f"{error.hint} {_('Your text is in {file}.').format(file=draft)}") from None
+        where = _("Your text is in {file}.").format(file=draft)
+        raise OkfError(error.message, f"{error.hint} {where}") from None
     os.unlink(draft)
     return kept
 

@@ -17,7 +17,8 @@ from okfkit_sync.notices import notices_about, record_failure, record_waiting
 from okfkit_sync.outcomes import Held, Problem, problem_of
 from okfkit_sync.pending import held_by, list_pending, review, sort_pending
 from okfkit_sync.records import remove
-from okfkit_sync.repository import Repository, find_repository
+from okfkit_sync.relocation import settle_in, synced_repository
+from okfkit_sync.repository import Repository
 from okfkit_sync.scope import Scope
 from okfkit_sync.trees import Changes, Commit, edits_of, identity, write_commits
 
@@ -96,7 +97,8 @@ def snapshot(
 
 def _commit(vault: Vault, take: Callable[[Index], Snapshot]) -> Committed:
     """A paused repository must not stop anyone from saving: the file is on disk, and a later sync commits it."""
-    if not vault.settings.sync.enabled or (repo := find_repository(vault)) is None:
+    settle_in(vault)
+    if (repo := synced_repository(vault)) is None:
         return Committed(None, [], [])
     try:
         with writing(repo) as index:
@@ -119,13 +121,12 @@ def commit_paths(
     *,
     author: tuple[str, str] | None = None,
     when: float | None = None,
-    allow_empty: bool = False,
 ) -> Committed:
     """Make one commit of these files as they are on disk. The `author` is a name and an address."""
 
     def take(index: Index) -> Snapshot:
         def describe(changes: Changes, moves: dict[str, str]) -> Iterator[Commit]:
-            if changes or allow_empty:
+            if changes:
                 signed = with_trailers(vault, message, trailers)
                 yield Commit(identity(index.repo, "author", author, when), signed, changes)
 

@@ -17,7 +17,8 @@ from okfkit_sync.locks import remote_lock
 from okfkit_sync.notices import record_failure
 from okfkit_sync.outcomes import Problem, problem_of
 from okfkit_sync.pending import list_pending, sort_pending
-from okfkit_sync.repository import Upstream, find_repository
+from okfkit_sync.relocation import settle_in, synced_repository
+from okfkit_sync.repository import Upstream
 from okfkit_sync.scope import Scope
 from okfkit_sync.status import (
     SyncStatus,
@@ -113,7 +114,8 @@ def run_cycle(
     Files that are `unsettled` are neither committed nor replaced. With `back_off`, a remote that has just failed is
     left alone for a while. `diverged` is the user's answer to histories that are unrelated or rewritten.
     """
-    if not vault.settings.sync.enabled or (repo := find_repository(vault)) is None:
+    settle_in(vault)
+    if (repo := synced_repository(vault)) is None:
         remember_status(vault, status := without_history(vault))
         return Cycle(status, [], [], 0, False)
     local, pulled = _Local(commit, unsettled), []

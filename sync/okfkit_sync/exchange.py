@@ -1,5 +1,6 @@
 """One exchange with the remote: fetch, replay, apply, push, and again if another device was quicker."""
 
+import functools
 import random
 import time
 from collections.abc import Callable, Container
@@ -49,6 +50,7 @@ class Exchange:
         self.head: str | None = None
         self._remote: str | None = None
         self._synced: str | None = None
+        self._merge_base = functools.cache(functools.partial(_merge_base, repo))
 
     def _refs(self) -> dict[str, str]:
         return read_refs(self.repo, "refs/heads", self.upstream.tracking_ref, SYNCED)
@@ -87,13 +89,13 @@ class Exchange:
 
     def _base(self) -> str | None:
         """The commit that our unpushed ones lead on from."""
-        repo, synced = self.repo, self._synced
-        lost = synced and _merge_base(repo, synced, self._remote) != synced
-        if lost and _merge_base(repo, synced, self.head) == synced and self._diverged != "join":
+        synced = self._synced
+        lost = synced and self._merge_base(synced, self._remote) != synced
+        if lost and self._merge_base(synced, self.head) == synced and self._diverged != "join":
             if self._diverged == "follow" and self._remote:
                 return synced
             raise refusals.rewritten(self.upstream.url)
-        base = _merge_base(repo, self.head, self._remote)
+        base = self._merge_base(self.head, self._remote)
         if base is None and self.head and self._remote and self._diverged != "join":
             raise refusals.unrelated(self.upstream.url)
         return base
@@ -136,7 +138,8 @@ class Exchange:
         new = remote
         if self.head and commits:
             new = replay(repo, base, as_one_line(repo, base, self.head, commits), remote)
-        if any(repo.vault_path(path) in self._unsettled for path in changes_between(repo, self.head, new)):
+        arriving = changes_between(repo, self.head, new) if self._unsettled else {}
+        if any(repo.vault_path(path) in self._unsettled for path in arriving):
             self.deferred = True
             return 0
         if self.head and self._diverged:

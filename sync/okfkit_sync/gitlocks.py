@@ -25,6 +25,7 @@ _OPERATIONS = {
     "sequencer": "cherry-pick",
 }
 _OUR_LOCK = b"okfkit holds this lock. If it was killed, its next run removes it.\n"
+_INDEX_START = b"DIRC"
 _MANY = 50
 LOCK_WAIT = 2.0  # seconds; a running git command is done with a lock by then
 
@@ -128,7 +129,10 @@ class Index:
         self.scratch = scratch  # a folder that goes when the index is released
         self._real, self._copy = os.path.join(repo.git_dir, "index"), os.path.join(scratch, "index")
         self.env = {"GIT_INDEX_FILE": self._copy, "GIT_OPTIONAL_LOCKS": "1"}
-        self._take_copy()
+        if read_if_present(self._real, len(_INDEX_START)) == _INDEX_START:
+            self._take_copy()
+        else:  # emptied by a power cut, or deleted, which git would read as the deletion of every file
+            repo.attempt("read-tree", "HEAD", env=self.env)
 
     def _take_copy(self) -> None:
         # Git never writes an index in place, so a link will do. Its time must stay, or git would miss a quick edit.

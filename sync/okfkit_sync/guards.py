@@ -75,15 +75,21 @@ def _markers(path: str, text: str) -> list[int]:
 
 
 def signs_in(repo: Repository, path: str, content: bytes) -> list[_Sign]:
+    """A file's path is pushed too, and counts as its line 0."""
     text = _text_of(content)
-    secrets = find_secrets(text, repo.vault.settings)
-    signs = [_Sign("secret", text[secret.start : secret.end], secret.kind, secret.line) for secret in secrets]
+    named = repo.vault_path(path).replace("\n", " ") + "\n" + text
+    secrets = find_secrets(named, repo.vault.settings)
+    signs = [_Sign("secret", named[secret.start : secret.end], secret.kind, secret.line - 1) for secret in secrets]
     return signs + [_Sign("markers", str(number), "", line) for number, line in enumerate(_markers(path, text))]
 
 
 def _alarm(path: str, sign: _Sign) -> Alarm:
     if sign.reason == "secret":
-        message = _("Line {line} seems to hold a secret ({kind}).").format(line=sign.line, kind=sign.kind)
+        in_text, in_name = (
+            _("Line {line} seems to hold a secret ({kind})."),
+            _("Its name seems to hold a secret ({kind})."),
+        )
+        message = (in_text if sign.line else in_name).format(line=sign.line, kind=sign.kind)
         hint = _("Take it out. If it is harmless, run `okfkit allow` with the file's path.")
     else:
         message = _("Line {line} starts two versions of a passage, between <<<<<<< and >>>>>>>.").format(line=sign.line)
@@ -98,10 +104,10 @@ def content_alarms(repo: Repository, changes: Changes, moves: dict[str, str], kn
     for path, content in zip(written, read_blobs(repo, (new.oid for new in written.values())), strict=True):
         if not (signs := signs_in(repo, path, content)):
             continue
-        before = changes[sources.get(path, path)].old
+        before = changes[source := sources.get(path, path)].old
         if not before and (note := original_of(path)) and known and (oid := repo.resolve(f"{known}:{note}")):
             before = Entry(FILE, oid) if repo.text("cat-file", "-t", oid) == "blob" else None
-        familiar = {sign[:2] for sign in signs_in(repo, path, *read_entries(repo, before))}
+        familiar = {sign[:2] for sign in signs_in(repo, source, *read_entries(repo, before))} if before else set()
         yield from (_alarm(repo.vault_path(path), sign) for sign in signs if sign[:2] not in familiar)
 
 

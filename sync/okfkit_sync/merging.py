@@ -134,7 +134,18 @@ def _only_lists(base: bytes, *sides: bytes) -> bool:
     return all(re.match(rb"\s*$|#|[*+-] \[|<!--", line) for line in written)
 
 
+def _with_same_line_ends(*versions: bytes) -> tuple[bytes, ...]:
+    """An editor that saves a note with other line ends has not changed every line. The new line ends are kept."""
+    was, ours, other = (b"\r\n" in version for version in versions)
+    if was == ours == other or any(0 < version.count(b"\r\n") < version.count(b"\n") for version in versions):
+        return versions
+    end = b"\r\n" if (ours if other == was and versions[0] else other) else b"\n"
+    return tuple(version.replace(b"\r\n", b"\n").replace(b"\n", end) for version in versions)
+
+
 def merge_file(repo: Repository, path: str, base: bytes, mine: bytes, theirs: bytes) -> bytes | None:
+    if path.endswith(".md") and b"\0" not in base + mine + theirs:
+        base, mine, theirs = _with_same_line_ends(base, mine, theirs)
     name = "" if is_dot_path(path) else posixpath.basename(path)
     merged = _merge_lines(repo, base, mine, theirs)
     if merged is not None and _is_sound(path, merged, mine, theirs):

@@ -25,7 +25,8 @@ def some_of(paths: Iterable[str]) -> str:
 def notices_about(repo: Repository, scope: Scope, listing: Listing, pending: Sorted) -> list[str]:
     staying = {repo.vault_path(path): path for path in pending.staying}
     tracked = [name for name, path in staying.items() if listing.committed[path] and not scope.only_as_topic(name)]
-    lifted = [name for name in staying if scope.was_excluded(name) and not scope.is_excluded(name)]
+    lifted = [name for name in filter(scope.was_excluded, staying) if not scope.is_excluded(name)]
+    lifted = [name for name in lifted if not scope.is_per_device(name)]
     notices = []
     if lifted:
         notice = _(

@@ -16,7 +16,7 @@ from okfkit_sync.moves import find_moves
 from okfkit_sync.outcomes import Held, Stopped
 from okfkit_sync.repository import Repository, decode, encode
 from okfkit_sync.scope import Scope
-from okfkit_sync.trees import EXECUTABLE, FILE, Change, Changes, Edits, Entry, blob_sizes, entry_of, quoted
+from okfkit_sync.trees import EXECUTABLE, FILE, STORE, Change, Changes, Edits, Entry, blob_sizes, entry_of, quoted
 
 _MOST_ARGUMENTS = 50
 _SAVING = 0.1  # seconds for which an editor may leave a file empty
@@ -26,7 +26,7 @@ class Listing(NamedTuple):
     head: str | None
     branch: str
     committed: Edits  # each path that seems changed, with what the last commit has there
-    untracked_by_hand: set[str]  # with `git rm --cached`
+    untracked_by_hand: set[str]  # with `git rm`, which may have left them on disk
 
 
 class Sorted(NamedTuple):
@@ -112,7 +112,7 @@ def _store(repo: Repository, paths: list[str]) -> dict[str, str]:
     failed = set()
     while paths:
         lines = encode("".join(f"{quoted(path)}\n" for path in paths))
-        stored = repo.attempt("hash-object", "-w", "--stdin-paths", input=lines).output.decode().split()
+        stored = repo.attempt(*STORE, "--stdin-paths", input=lines).output.decode().split()
         oids.update(zip(paths, stored, strict=False))
         paths = paths[len(stored) :]
         if paths and paths[0] in failed:
@@ -174,9 +174,8 @@ def review(
     alarms = [large.get(path) or _unreadable(repo.vault_path(path)) for path in sorted(unread)]
     alarms += guards.content_alarms(repo, changes, moves, listing.head)
     if not deliberate:
-        alarms += guards.deletion_alarms(
-            repo, guards.lost_files(changes, moves) - listing.untracked_by_hand, listing.head
-        )
+        on_disk = {path for path in listing.untracked_by_hand - files.keys() if os.path.lexists(repo.file(path))}
+        alarms += guards.deletion_alarms(repo, guards.lost_files(changes, moves) - on_disk, listing.head)
     unchanged = {path: new for path, new in edits.items() if path not in changes}
     return Review(changes, moves, [alarm for alarm in alarms if alarm.key not in allowed], unchanged)
 

@@ -13,6 +13,7 @@ from okfkit_sync.live import Owed, read_owed, write_owed
 from okfkit_sync.notices import read_waiting
 from okfkit_sync.outcomes import Held
 from okfkit_sync.pending import list_pending
+from okfkit_sync.relocation import synced_repository
 from okfkit_sync.repository import open_repository
 from okfkit_sync.scope import Scope, is_within
 from okfkit_sync.trees import Change
@@ -26,9 +27,9 @@ def _unnamed(held: list[Held], told: list[Held]) -> list[Held]:
 
 def allow(vault: Vault, places: Collection[str] = ()) -> list[str]:
     """Commit the held files among these files, ids and folders, and never hold them for the same thing again."""
-    if not vault.settings.sync.enabled:
+    if (repo := synced_repository(vault)) is None:
         return []
-    repo, told = open_repository(vault), read_waiting(vault)[0]
+    told = read_waiting(vault)[0]
     places = [*places, *(f"{place}.md" for place in places)]
     with writing(repo) as index:
         held = snapshot(index).committed.held
@@ -48,9 +49,9 @@ def allow_public(vault: Vault) -> str:
 
 def undelete(vault: Vault) -> list[str]:
     """Put back the files whose deletion is held."""
-    if not vault.settings.sync.enabled:
+    if (repo := synced_repository(vault)) is None:
         return []
-    with writing(repo := open_repository(vault)) as index:
+    with writing(repo) as index:
         held = {file.path for file in snapshot(index).committed.held if file.reason == "mass-deletion"}
         listing = list_pending(repo, env=index.env)
         if not held or listing.head is None:

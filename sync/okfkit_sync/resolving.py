@@ -6,6 +6,7 @@ import posixpath
 from collections.abc import Iterator
 
 from okfkit.base.errors import OkfError
+from okfkit.base.files import write_beside
 from okfkit.base.language import _
 from okfkit.vault.conflicts import original_of
 from okfkit.vault.edits import Uneditable, key_spans, newline_of, put_key_text, set_key
@@ -18,8 +19,9 @@ from okfkit_sync.conflicts import Keep, Versions, as_text, read_versions
 from okfkit_sync.locks import writer_lock
 from okfkit_sync.merging import split_note
 from okfkit_sync.outcomes import Conflict
-from okfkit_sync.repository import decode, encode
-from okfkit_sync.swap import swap_file
+from okfkit_sync.repository import decode, encode, find_repository
+from okfkit_sync.swap import move_to_copy, swap_file
+from okfkit_sync.trees import FILE, Entry, is_checkout_of
 
 
 def _passages(note: str, copy: str) -> Iterator[tuple[list[str], list[str]]]:
@@ -88,9 +90,23 @@ def saved_versions(vault: Vault, conflict: Conflict) -> Versions:
         return read_versions(vault, conflict)
 
 
+def _trash_if_uncommitted(vault: Vault, path: str, version: bytes | None, kept: bytes) -> None:
+    """A version that is held or excluded is in no commit, so it goes where Obsidian puts deleted notes."""
+    if not version or set(version.splitlines()) <= set(kept.splitlines()):
+        return
+    repo = find_repository(vault)
+    oid = repo and repo.resolve(f"HEAD:{repo.git_path(path)}")
+    if not (oid and is_checkout_of(Entry(FILE, oid), version)):
+        file = os.path.join(vault.file(".trash"), os.path.basename(vault.file(path)))
+        move_to_copy(vault, write_beside(file, version), file)
+
+
 def _settle(vault: Vault, conflict: Conflict, seen: Versions, path: str, content: bytes | None, how: str) -> str:
     expected = seen[0] if path == conflict.note else None
-    unchanged = read_versions(vault, conflict) == seen
+    if unchanged := read_versions(vault, conflict) == seen:
+        _trash_if_uncommitted(vault, conflict.copy, seen[1], content or expected or b"")
+        if content is not None:
+            _trash_if_uncommitted(vault, conflict.note, expected, content)
     if not (
         unchanged
         and (content is None or swap_file(vault, path, expected, content))

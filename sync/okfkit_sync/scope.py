@@ -5,7 +5,7 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Collection, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from okfkit.base.files import TEMPORARY_SUFFIX, read_if_present
 from okfkit.base.settings.layers import SHARED_FILE, load_settings, read_layers
@@ -15,6 +15,7 @@ from okfkit.vault.generated import meta_path
 from okfkit.vault.scan import GENERATED, literal_pattern
 from okfkit.vault.topic import TOPIC
 from okfkit_sync.records import read_record, write_record
+from okfkit_sync.relocation import left_behind
 from okfkit_sync.repository import Repository, decode
 
 # Obsidian's settings folder may have any name that starts with a dot.
@@ -77,18 +78,6 @@ def _matches(patterns: Collection[str], path: str) -> bool:
     return bool(patterns) and _matcher(tuple(patterns))(path)
 
 
-def _left_behind(old_root: str | None, root: str) -> dict[str, Any]:
-    """The user's settings are kept by a vault's path. Those that keep files here must follow it when it is moved."""
-    if old_root in (None, root):
-        return {}
-    before, now = (read_layers(place)["vault"] for place in (old_root, root))
-    carried: dict[str, Any] = (
-        {"sync.scope": "topics"} if before.get("sync.scope") == "topics" and "sync.scope" not in now else {}
-    )
-    excluded = (*before.get("sync.exclude", ()), *now.get("sync.exclude", ()))
-    return carried | ({"sync.exclude": tuple(dict.fromkeys(excluded))} if excluded else {})
-
-
 class Scope:
     """It takes vault paths, and reads the settings afresh, since a pull or the user may just have changed them."""
 
@@ -96,11 +85,9 @@ class Scope:
         self.repo = repo
         self._file = repo.own_file(f"exclusions-{zlib.crc32(os.fsencode(repo.prefix)):08x}.json")
         record = read_record(self._file)
-        self._root: str | None = record.get("root")
-        self._carried = _left_behind(self._root, repo.vault.root)
-        chosen = load_settings(repo.vault.root).chosen
-        excluded = (*chosen.get("sync.exclude", ()), *self._carried.get("sync.exclude", ()))
-        self.settings = Settings(chosen | self._carried | {"sync.exclude": excluded})
+        carried, chosen = left_behind(repo), load_settings(repo.vault.root).chosen
+        excluded = (*chosen.get("sync.exclude", ()), *carried.get("sync.exclude", ()))
+        self.settings = Settings(chosen | carried | {"sync.exclude": excluded})
         self._generated = {meta_path(repo.vault._replace(settings=self.settings), name) for name in GENERATED}
         ignore_file = os.path.join(repo.vault.root, IGNORE_FILE)
         ignored = (os.path.isfile(ignore_file) and read_if_present(ignore_file)) or b""
@@ -118,8 +105,7 @@ class Scope:
         self._topics_folder = folder if self.settings.sync.scope == "topics" else None
 
     def _save(self) -> None:
-        record = {"root": self._root, "seen": self._seen, "lifted": self._lifted, "topics_folder": self._topics_folder}
-        write_record(self._file, record)
+        write_record(self._file, {"seen": self._seen, "lifted": self._lifted, "topics_folder": self._topics_folder})
 
     def _edited_here(self, source: str) -> bool:
         """A file that is missing or empty may be an accident, or in the middle of being saved."""
@@ -130,16 +116,11 @@ class Scope:
 
     def remember(self, *, pulled: bool = False) -> None:
         """Note the shared exclusions. A change to them counts at once only if it is an uncommitted edit made here."""
-        root = self.repo.vault.root
-        if (self._root, self._seen, self._chosen_folder) != (root, self._shared, self._topics_folder):
-            for key, value in self._carried.items():
-                from okfkit.base.settings.changes import set_setting
-
-                set_setting(root, key, value)
+        if (self._seen, self._chosen_folder) != (self._shared, self._topics_folder):
             for source, before in self._seen.items():
                 if before and before != self._shared[source] and (pulled or not self._edited_here(source)):
                     self._lifted.append(Lifted(source, before, []))
-            self._root, self._seen = root, self._shared
+            self._seen = self._shared
             self._save()
 
     def remember_ignored(self) -> None:

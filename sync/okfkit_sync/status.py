@@ -13,6 +13,7 @@ from okfkit_sync.notices import read_failure, read_waiting, some_of, unreceived
 from okfkit_sync.outcomes import Conflict, Held, Problem, Stopped, problem_of
 from okfkit_sync.pending import list_pending, sort_pending
 from okfkit_sync.records import read_record, write_record
+from okfkit_sync.relocation import synced_repository
 from okfkit_sync.repository import GitError, Repository, Upstream, find_repository
 from okfkit_sync.scope import Scope
 
@@ -143,12 +144,13 @@ def status_of(
 def without_history(vault: Vault) -> SyncStatus:
     alone = _("okfkit keeps no history of this folder and does not sync it.")
     status = _concluded(SyncStatus("local-only", 0, 0, open_conflicts(vault), [], ""), None, alone)
-    return status._replace(hint=status.hint or (_("`okfkit init` starts one.") if vault.settings.sync.enabled else ""))
+    is_wanted = vault.settings.sync.enabled and find_repository(vault) is None
+    return status._replace(hint=status.hint or (_("`okfkit init` starts one.") if is_wanted else ""))
 
 
 def read_status(vault: Vault) -> SyncStatus:
     """It takes no lock and writes nothing."""
-    if not vault.settings.sync.enabled or (repo := find_repository(vault)) is None:
+    if (repo := synced_repository(vault)) is None:
         return without_history(vault)
     try:
         listing = list_pending(repo)

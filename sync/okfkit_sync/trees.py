@@ -10,6 +10,8 @@ from typing import NamedTuple
 from okfkit_sync.repository import Repository, decode, encode
 
 FILE, EXECUTABLE, LINK = "100644", "100755", "120000"
+# With `core.safecrlf`, git would refuse a note whose only fault is its line ends.
+STORE = ("-c", "core.safecrlf=false", "hash-object", "-w")
 _BATCH_BYTES = 32 << 20
 _RAW = ("--raw", "-z", "--no-abbrev", "--no-renames")
 
@@ -144,7 +146,7 @@ def read_entries(repo: Repository, *entries: Entry | None) -> list[bytes]:
 
 def write_blob(repo: Repository, content: bytes, live_path: str | None = None) -> str:
     """Content from a `live_path` passes git's filters for it, such as those for line ends."""
-    return repo.text("hash-object", "-w", "--stdin", *([f"--path={live_path}"] if live_path else []), input=content)
+    return repo.text(*STORE, "--stdin", *([f"--path={live_path}"] if live_path else []), input=content)
 
 
 def live_form(repo: Repository, path: str, oid: str) -> bytes:

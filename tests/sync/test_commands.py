@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from okfkit.base.errors import OkfError
+from okfkit.base.settings.changes import set_setting
 from okfkit_sync.conflicts import find_conflicts, open_conflicts, read_versions
 from okfkit_sync.resolving import resolve, resolve_with
 from tests.support.devices import Device
@@ -112,3 +113,12 @@ def test_the_first_push_says_what_goes_where(devices, vault):
 def test_a_folder_that_was_never_set_up_is_not_committed(vault):
     os.unlink(vault.file(".okfkit/config.toml"))
     assert "okfkit init" in okfkit("sync", vault=vault, status=2).stderr
+
+
+@pytest.mark.parametrize(("keep", "gone"), [("note", [COPY_TEXT]), ("copy", [NOTE_TEXT])])
+@pytest.mark.parametrize("excluded", [False, True])
+def test_a_version_that_no_commit_holds_goes_to_the_trash(torn, keep, gone, excluded):
+    set_setting(torn.vault.root, "sync.exclude", ["topics"] * excluded)
+    resolve(torn.vault, *open_conflicts(torn.vault), keep)
+    assert [file.read_text() for file in torn.root.glob(".trash/*")] == gone * excluded
+    assert open_conflicts(torn.vault) == []

@@ -170,3 +170,24 @@ def test_a_vault_that_another_tool_carries_is_left_alone(vault):
     assert commit_edits(open_vault(vault.root)).commit is None
     Device(vault.root).sync("local-only")
     assert subjects(vault) == []
+
+
+@pytest.mark.parametrize("emptied", [False, True])
+def test_a_lost_index_is_made_again_and_deletes_nothing(devices, emptied):
+    laptop = devices.first({"a.md": "A.", "shared.md": "Shared."})
+    set_setting(laptop.vault.root, "sync.exclude", ["shared.md"])
+    laptop.delete(".git/index")
+    if emptied:
+        laptop.write(".git/index", "")
+    laptop.write("b.md", "B.")
+    laptop.sync()
+    assert (devices.pushed(), laptop.git("status", "--short", "*.md")) == ({"a.md", "b.md", "shared.md"}, "")
+
+
+def test_strict_line_end_checks_do_not_stop_a_backup(devices):
+    laptop = devices.first()
+    for key in ("core.autocrlf", "core.safecrlf"):
+        laptop.git("config", key, "true")
+    laptop.write("a.md", "One.\nTwo.\n")
+    laptop.sync()
+    assert devices.pushed() == {"a.md"}

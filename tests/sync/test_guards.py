@@ -41,6 +41,23 @@ def test_allowing_a_false_alarm_allows_that_value_in_that_file(devices):
     assert held(desk.sync("pending")) == {"example.md": "secret"}
 
 
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_secret_in_a_name_is_held_too(devices, by_hand):
+    laptop, desk = devices.pair({"old.md": TEXT})
+    laptop.move("old.md", f"{KEY}.md")
+    laptop.write(f"{KEY}/empty.png", "")
+    if by_hand:
+        laptop.commit()
+    status = laptop.sync("pending")
+    assert held(status) == dict.fromkeys(("old.md", f"{KEY}.md", f"{KEY}/empty.png"), "secret")
+    assert "Its name" in status.held[0].message and KEY not in devices.history()
+    allow(laptop.vault)
+    laptop.sync()
+    desk.sync()
+    desk.edit(f"{KEY}.md", "nightly", "weekly")
+    desk.sync()
+
+
 def test_the_users_own_secrets_count(devices, home):
     (home / "secrets.txt").write_text("correct-horse-battery\n")
     set_setting(None, "secrets_file", str(home / "secrets.txt"))
@@ -76,12 +93,14 @@ def test_new_markers_are_held_but_a_note_about_them_is_not(devices):
     assert held(laptop.sync("pending")) == {"a.md": "markers"}
 
 
-@pytest.mark.parametrize("by_hand", [False, True])
+@pytest.mark.parametrize("by_hand", ["", "staged", "committed"])
 def test_a_large_deletion_waits_for_the_user(devices, by_hand):
     laptop = devices.first(NOTES)
     laptop.delete(*list(NOTES)[:8])
     laptop.write("new.md", "New.")
-    if by_hand:
+    if by_hand == "staged":
+        laptop.git("add", "--all")
+    elif by_hand:
         laptop.commit()
     laptop.write("keys.md", KEY)
     status = laptop.sync("pending")
@@ -90,6 +109,14 @@ def test_a_large_deletion_waits_for_the_user(devices, by_hand):
     assert len(allow(laptop.vault)) == 8
     assert held(laptop.sync("pending")) == {"keys.md": "secret"}
     assert devices.pushed() == {*list(NOTES)[8:], "new.md"}
+
+
+def test_files_removed_with_git_can_be_put_back(devices):
+    laptop = devices.first(NOTES)
+    laptop.git("rm", "-r", "notes")
+    assert len(laptop.sync("pending").held) == len(undelete(laptop.vault)) == 12
+    laptop.sync()
+    assert (laptop.files(), devices.pushed(), laptop.git("status", "--short", "notes")) == (NOTES, set(NOTES), "")
 
 
 def test_deleted_and_emptied_files_can_be_put_back(devices):

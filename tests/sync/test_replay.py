@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from okfkit_sync.commits import commit_edits, commit_paths
 from okfkit_sync.status import describe, read_status
 from tests.support.vaults import git, topic_text
@@ -53,7 +55,7 @@ def test_each_commit_keeps_its_message_author_and_date(devices):
         commit_paths(
             desk.vault, ["a.md"], f"步骤 {number}\n\nWhy.", author=("Écrivain", "w@example.com"), when=1e9 + number
         )
-    commit_paths(desk.vault, [], "Nothing to tidy", {"Lane": "done"}, allow_empty=True)
+    desk.git("commit", "--allow-empty", "--message", "Only a message")
     log = ("log", "-4", "--format=%an %ae %ad %B")
     before = desk.git(*log)
     [conflict] = settle(laptop, desk, "conflict").conflicts
@@ -185,3 +187,15 @@ def test_line_ends_follow_gits_settings(devices):
     laptop.sync()
     assert laptop.read("a.md") == LONG.replace("prices", "costs").replace("delivery", "shipping")
     assert desk.read("a.md") == laptop.read("a.md").replace("\n", "\r\n")
+
+
+@pytest.mark.parametrize("ends", [("\n", "\r\n", "\n"), ("\n", "\n", "\r\n"), ("\r\n", "\n", "\n")])
+def test_an_editor_that_changes_the_line_ends_causes_no_conflict(devices, ends):
+    base, first, second = ("One.\n\nTwo.\n\nThree.\n".replace("\n", end) for end in ends)
+    laptop, desk = devices.pair({"a.md": base})
+    laptop.write("a.md", first.replace("One", "First"))
+    desk.write("a.md", second.replace("Three", "Last"))
+    for device in (laptop, desk, laptop):
+        device.sync()
+    [new_end] = set(ends) - {ends[0]}
+    assert laptop.files() == desk.files() == {"a.md": "First.\n\nTwo.\n\nLast.\n".replace("\n", new_end)}

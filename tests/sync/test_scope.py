@@ -1,8 +1,11 @@
 import pytest
 
+from okfkit.app.configure import change_setting
 from okfkit.base.settings.changes import set_setting, unset_setting
 from okfkit_sync.commits import commit_edits
 from okfkit_sync.releasing import allow
+from okfkit_sync.status import read_status
+from tests.support.devices import Device
 from tests.support.vaults import topic_text
 
 CONFIG = ".okfkit/config.toml"
@@ -109,6 +112,36 @@ def test_what_stays_here_still_does_after_the_vault_is_moved(devices, key, value
     for _ in range(2):
         laptop.sync()
     assert (laptop.vault.settings[key], devices.pushed()) == (value, set())
+
+
+@pytest.mark.parametrize("synced_before", [False, True])
+def test_a_vault_that_is_only_read_stays_so_after_it_is_moved(devices, synced_before):
+    laptop, desk = devices.pair()
+    device = laptop if synced_before else desk
+    change_setting(device.vault.root, "sync.enabled", "off")
+    device.write("a.md", "A.")
+    head = device.git("rev-parse", "HEAD")
+    for name in ("renamed", "renamed again"):
+        device.root = device.root.rename(devices.folder / name)
+        assert (read_status(device.vault).state, allow(device.vault)) == ("local-only", [])
+        assert commit_edits(device.vault).commit is None
+        device.sync("local-only")
+    assert (device.vault.settings.sync.enabled, device.git("rev-parse", "HEAD")) == (False, head)
+    unset_setting(device.vault.root, "sync.enabled")
+    device.sync()
+    assert devices.pushed() == {"a.md"}
+
+
+def test_exclusions_follow_a_vault_within_a_larger_repository_but_not_to_its_neighbour(devices):
+    outer = devices.first({f"{name}/{CONFIG}": "format = 1\n" for name in ("one", "two")})
+    one, two = Device(outer.root / "one"), Device(outer.root / "two")
+    set_setting(one.vault.root, "sync.exclude", ["Diary"])
+    for device in (one, two):
+        device.write("Diary/a.md", "Dear diary.")
+        device.sync("local-only")
+    one.root = one.root.rename(outer.root / "renamed")
+    one.sync("local-only")
+    assert outer.git("ls-files", "*/Diary/*").split() == ["two/Diary/a.md"]
 
 
 def test_the_user_can_lift_an_exclusion(devices):

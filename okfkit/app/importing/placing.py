@@ -14,7 +14,7 @@ from okfkit.vault.conflicts import copy_path
 from okfkit.vault.resolve import name_key
 from okfkit.vault.root import vault_name
 from okfkit.vault.scan import skip_rules, skip_test
-from okfkit_sync.repository import find_repository
+from okfkit_sync.relocation import synced_repository
 from okfkit_sync.scope import Scope
 
 # already:  imported before, here or on another machine, whatever has happened to it since
@@ -35,7 +35,7 @@ class Layout:
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger, self.vault = ledger, ledger.cache.vault
-        self.repo = find_repository(self.vault) if self.vault.settings.sync.enabled else None
+        self.repo = synced_repository(self.vault)
         self.files = set(ledger.cache.files())
         self.planned: dict[str, bytes] = {}
         # A name is taken in any folder, so that no wikilink, old or new, comes to mean another note.

@@ -9,6 +9,7 @@ from okfkit.vault.root import Vault, path_within
 from okfkit_sync.credentials import parse_address, without_credentials
 from okfkit_sync.journal import writing
 from okfkit_sync.locks import remote_lock
+from okfkit_sync.relocation import synced_repository
 from okfkit_sync.repository import Repository, decode, find_repository, open_repository
 from okfkit_sync.scope import Scope
 from okfkit_sync.status import read_status
@@ -41,7 +42,7 @@ def tracked_device_files(repo: Repository) -> list[str]:
 
 def first_push_notice(vault: Vault) -> str:
     """How much will go where; empty once okfkit has synced with this remote, or if it has everything already."""
-    repo = find_repository(vault) if vault.settings.sync.enabled else None
+    repo = synced_repository(vault)
     if repo is None or (upstream := repo.upstream()) is None or read_refs(repo, SYNCED):
         return ""
     if read_status(vault).state == "synced":
