@@ -44,16 +44,19 @@ RIDGE = 0.001
 SMALL_VAULTS = {1: 60, 3: 30, 10: 15, 30: 10}  # how many of each size
 # How much each kind of vault counts in the fit, whatever its number of prompts.
 SHARES = {
-    "whole": 1,
+    "whole": 1.5,
     1: 0.3,
     3: 0.15,
     10: 0.2,
-    30: 0.6,
+    30: 1,
     "padded": 0.3,
     "twins": 0.08,
-    "two questions": 0.08,
+    "two questions": 0.02,
     "by title": 0.5,
 }
+# How much more a right note counts than a wrong one. A small vault has few near misses, so it can answer more
+# readily and still be wrong about as seldom as a large one.
+MISS_COSTS = dict.fromkeys(SMALL_VAULTS, 1.7) | {"whole": 1.2}
 
 
 class Sample(NamedTuple):
@@ -74,6 +77,7 @@ class Table(NamedTuple):
     rivalry: np.ndarray
     right: np.ndarray
     weight: np.ndarray  # 0 for an empty place
+    cost: np.ndarray  # of getting it wrong
 
 
 @functools.cache
@@ -91,8 +95,9 @@ def _samples(source: str, kind: str | int, case: Case) -> Iterator[Sample]:
     for prompt in case.prompts:
         weighed = weigh(db, read_prompt(prompt.text))
         ranked = rank(db, weighed, CANDIDATES)
-        notes = [candidate.note for candidate in contenders(ranked)]
-        evidence = gather(weighed, ranked, read_profiles(db, notes, weighed.notes)) if ranked else ([], [])
+        notes = [candidate.note for candidate in contenders(ranked, CANDIDATES)]
+        profiles = read_profiles(db, notes, weighed.notes)
+        evidence = gather(weighed, ranked, profiles, CANDIDATES) if ranked else ([], [])
         yield Sample(source, kind, prompt, [ids[note] for note in notes], *evidence)
 
 
@@ -116,9 +121,7 @@ def all_samples(sets: dict[str, Case], vault: Path) -> Iterator[Sample]:
 
 def tabulate(samples: list[Sample]) -> Table:
     shape = len(samples), CANDIDATES
-    table = Table(
-        np.ones((*shape, 1 + len(Signals._fields))), np.zeros((*shape, CANDIDATES)), np.zeros(shape), np.zeros(shape)
-    )
+    table = Table(np.ones((*shape, 1 + len(Signals._fields))), np.zeros((*shape, CANDIDATES)), *np.zeros((3, *shape)))
     sizes = Counter(sample[:2] for sample in samples)
     for row, sample in enumerate(samples):
         if count := len(sample.ids):
@@ -126,6 +129,7 @@ def tabulate(samples: list[Sample]) -> Table:
             table.rivalry[row, :count, :count] = sample.rivalry
             table.right[row, :count] = [note in sample.prompt.relevant for note in sample.ids]
             table.weight[row, :count] = SHARES[sample.kind] / sizes[sample[:2]]
+            table.cost[row] = np.where(table.right[row], MISS_COSTS.get(sample.kind, 1), 1)
     return table
 
 
@@ -141,7 +145,7 @@ def log_odds(table: Table, fitted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def fit(table: Table) -> np.ndarray:
     """Maximum likelihood with a light ridge, by Fisher scoring."""
     real = table.weight > 0
-    weight, right = table.weight[real], table.right[real]
+    weight, right = (table.weight * table.cost)[real], table.right[real]
     ridge = np.diag([*(RIDGE * table.signals[real].var(0)), 0])
     fitted = np.array([-2, *[0] * len(Signals._fields), -0.7])
     for _ in range(30):

@@ -59,7 +59,7 @@ def explain(shelf: Shelf, prompt: str, recalled: Recalled) -> Explanation:
             outcome = f"deprecated, leads to {match.card.topic.id}: {outcome}"
         verdicts.append(_verdict(shelf, match.matched, match.judged, match.probability, outcome))
     # Once more with nothing hidden, to show what the project and the status kept out.
-    for judged in judge(db, weighed, rank(db, weighed, CANDIDATES)):
+    for judged in judge(db, weighed, rank(db, weighed, CANDIDATES), CANDIDATES):
         [card] = shelf.index.cards_of([judged.candidate.note]).values()
         if (objection := shelf.objection(card)) and all(verdict.id != card.topic.id for verdict in verdicts):
             verdicts.append(_verdict(shelf, card, judged, probability(judged.log_odds), f"hidden: {objection}"))

@@ -18,6 +18,7 @@ from okfkit.vault.topic import Topic, is_recallable
 T = TypeVar("T")
 
 FORMAT = 1  # raise it whenever terms or impacts change
+_MOST_CACHED_KB = 16_000  # terms are looked up all over the file, which SQLite would keep only 2 MB of
 
 _SCHEMA = f"""{postings.SCHEMA};
 CREATE TABLE state (cursor TEXT, types TEXT);
@@ -48,12 +49,16 @@ class Index(Store):
         self.cache = cache
         self._wait = wait
         self._file = cache.vault.cache_file(f"index-{VERSION}-{FORMAT}.db")
-        self.db = open_cache(self._file, _SCHEMA, wait=wait)
+        self._open()
+
+    def _open(self) -> None:
+        self.db = open_cache(self._file, _SCHEMA, wait=self._wait)
+        self.db.execute(f"PRAGMA cache_size = -{_MOST_CACHED_KB}")
 
     def _start_again(self) -> None:
         self.db.close()
         discard(self._file)
-        self.db = open_cache(self._file, _SCHEMA, wait=self._wait)
+        self._open()
 
     @property
     def state(self) -> tuple[str, str]:

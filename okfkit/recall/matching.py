@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from okfkit.base.times import DAY
-from okfkit.recall.gate import CANDIDATES, Judged, judge, probability
+from okfkit.recall.gate import CANDIDATES, CONTENDERS, Judged, judge, probability
 from okfkit.recall.index import Card
 from okfkit.recall.lifecycle import Shelf
 from okfkit.recall.log import Usage, usage
@@ -45,15 +45,17 @@ def _decayed(match: Match, used: Usage) -> Match:
 
 def candidates(shelf: Shelf, weighed: Weighed, hidden: Collection[int]) -> list[Match]:
     """The topics that come closest, likeliest first."""
-    ranked = rank(shelf.index.db, weighed, max(CANDIDATES, shelf.settings.recall.top_k), hidden=hidden)
+    top_k = shelf.settings.recall.top_k
+    ranked = rank(shelf.index.db, weighed, max(CANDIDATES, top_k), hidden=hidden)
     cards = shelf.index.cards_of(candidate.note for candidate in ranked)
     leads: dict[int, Card] = {}
     for candidate in ranked:
         if (card := shelf.stand_in(cards[candidate.note])) and all(card.note != led.note for led in leads.values()):
             leads[candidate.note] = card
+    visible = [candidate for candidate in ranked if candidate.note in leads]
     matches = [
         Match(leads[judged.candidate.note], cards[judged.candidate.note], judged, probability(judged.log_odds))
-        for judged in judge(shelf.index.db, weighed, [candidate for candidate in ranked if candidate.note in leads])
+        for judged in judge(shelf.index.db, weighed, visible, max(CONTENDERS, top_k))
     ]
     if shelf.settings.recall.decay_unopened:
         used = usage(shelf.cache.vault, only=[match.card.topic.id for match in matches])

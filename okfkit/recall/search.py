@@ -75,7 +75,7 @@ def search(
             hidden |= {card.note for card in index.cards("TRUE") if shelf.is_stale(card) != stale}
         ranked = rank(index.db, weighed, max(most, _REORDERED), hidden=hidden, thorough=True)
         # The gate knows more than the score does, so it orders the first few. They keep the scores of their places.
-        order = [judged.candidate for judged in judge(index.db, weighed, ranked[:_REORDERED])]
+        order = [judged.candidate for judged in judge(index.db, weighed, ranked[:_REORDERED], _REORDERED)]
         placed = {candidate.note for candidate in order}
         order += (candidate for candidate in ranked if candidate.note not in placed)
         found = index.cards_of(candidate.note for candidate in order[:most])

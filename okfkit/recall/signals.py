@@ -13,7 +13,9 @@ from okfkit.recall.weights import Fields, is_everyday, rarity
 
 _CHARS_READ = 1500  # of a candidate's spelling
 _TWIN_LIKENESS = 0.65
-_CONTENDING = 0.3
+_CONTENDING = 0.3  # of the best score
+_PASSAGE = 15  # words
+_LARGE_VAULT = 250  # notes; in a larger one a match is no likelier to be chance, as rare terms weigh more there
 _CROWD = 6
 _MOST_WITHIN = 0.2  # `port` is within `report` too, so this may tip a decision and never make one
 _FAINT = 0.4  # a score; it keeps a weak match from looking good just because the vault has nothing else
@@ -28,6 +30,8 @@ class Signals(NamedTuple):
     prompt_words: float  # the share of its words, or Chinese characters, that the note has
     clause_weight: float  # the share of the clause that fits best, by the weight of its terms
     phrases: float  # the share of the prompt's neighbouring terms that are neighbours in the note too
+    together: float  # the share of what matched that stands within one passage of the note
+    passage: float  # the share of the prompt in that passage; mostly it takes back what other shares count twice
     one_term: float  # nothing more matched
     everyday_terms: float  # their share of what matched
     own_terms: float  # the score from terms that no other leading candidate has
@@ -36,6 +40,7 @@ class Signals(NamedTuple):
     name_missing: float  # the weight of the rest
     within_name: float  # the share of the prompt that is found only inside the words of names, as `bar` in `toolbar`
     within_prompt: float  # the other way round
+    best_score: float  # no other candidate has a higher one
     crowd: float  # the mean score of the other candidates, against this one's
     short_prompt: float  # a half for one word, and less with each further one
     unspaced: float  # the share of the prompt's terms that are pairs of characters, which match less often than words
@@ -47,7 +52,7 @@ class Profile(NamedTuple):
     """What the signals need of a note."""
 
     names: list[dict[str, float]]  # the rarity of each term
-    text: str  # its terms with a blank on either side
+    text: list[str]  # its terms in order
     terms: frozenset[str]
     twins: set[int]  # the other candidates that say nearly the same
 
@@ -65,7 +70,7 @@ def read_profiles(db: sqlite3.Connection, notes: list[int], vault_size: int) -> 
     for note in notes:
         found = " ".join(fields[note]).split()
         weighed_names = [{term: rarities.get(term, 1) for term in name} for name in names[note]]
-        profiles[note] = Profile(weighed_names, f" {' '.join(found)} ", frozenset(found), set())
+        profiles[note] = Profile(weighed_names, found, frozenset(found), set())
     for (note, one), (other, two) in itertools.combinations(profiles.items(), 2):
         if 2 * len(one.terms & two.terms) > _TWIN_LIKENESS * (len(one.terms) + len(two.terms)):
             one.twins.add(other)
@@ -115,6 +120,22 @@ def _name_signals(prompt: _Prompt, names: list[dict[str, float]], found: dict[st
     ]
 
 
+def _best_passage(places: dict[int, str], weights: dict[str, float], width: float) -> float:
+    """The most weight of different terms that stand within `width` of each other."""
+    best = weight = 0.0
+    inside: dict[str, int] = {}  # each term's last place, the earliest first
+    for place, term in places.items():
+        if inside.pop(term, None) is None:
+            weight += weights[term]
+        inside[term] = place
+        while inside[earliest := next(iter(inside))] <= place - width:
+            del inside[earliest]
+            weight -= weights[earliest]
+        if weight > best:
+            best = weight
+    return best
+
+
 def _signals(
     prompt: _Prompt, vault_size: int, candidate: Candidate, profile: Profile, rivals: list[Candidate]
 ) -> Signals:
@@ -122,22 +143,23 @@ def _signals(
     found = {term: prompt.weights[term] for term in parts if term in prompt.weights}
     weight, nothing = sum(found.values()), itertools.repeat(0.0)
     clause = max(sum(map(found.get, terms, nothing)) / whole for terms, whole in prompt.clauses)
-    phrases = [
-        worth
-        for (one, two), worth in prompt.phrases.items()
-        if one in found and two in found and f" {one} {two} " in profile.text
-    ]
+    places = dict(itertools.compress(enumerate(profile.text), map(found.__contains__, profile.text)))
+    pairs = {(term, places.get(place + 1)) for place, term in places.items()}
+    phrases = [worth for pair, worth in prompt.phrases.items() if pair in pairs]
+    passage = _best_passage(places, found, _PASSAGE // unit**2)
     leaders = [rival.parts for place, rival in enumerate(rivals) if place < 2 or rival.score > score]
     theirs = set(itertools.chain(*leaders))
     crowd = sum(rival.score for rival in rivals[:_CROWD]) / _CROWD
     name_words, named, name_missing, within_name, within_prompt = _name_signals(prompt, profile.names, found)
     return Signals(
-        vault_size=math.log(vault_size + 3),
-        tiny_vault=1 / vault_size,
+        vault_size=math.log(min(vault_size, _LARGE_VAULT) + 3),
+        tiny_vault=4 / (vault_size + 3),
         note_length=math.log(len(profile.terms) * unit + 3),
         prompt_words=len(prompt.words.intersection(parts)) / len(prompt.words),
         clause_weight=clause,
         phrases=sum(phrases) / prompt.phrase_weight,
+        together=passage / (weight or 1),
+        passage=passage / prompt.weight,
         one_term=len(found) <= 1,
         everyday_terms=sum(map(found.__getitem__, filter(is_everyday, found))) / (weight or 1),
         own_terms=math.log1p(unit * sum([part for term, part in parts.items() if term not in theirs])),
@@ -146,6 +168,7 @@ def _signals(
         name_missing=name_missing,
         within_name=within_name,
         within_prompt=within_prompt,
+        best_score=not rivals or score >= rivals[0].score,
         crowd=(crowd * unit + _FAINT) / (score * unit + _FAINT),
         short_prompt=1 / (1 + len(prompt.weights) * unit),
         unspaced=prompt.unspaced,
@@ -159,13 +182,13 @@ def overlap(candidate: Candidate, other: Candidate) -> float:
     return sum(map(candidate.parts.get, other.parts, itertools.repeat(0.0))) / candidate.score
 
 
-def contenders(candidates: list[Candidate]) -> list[Candidate]:
-    """Those that are worth a closer look. The rest, far behind the best, only count as the crowd."""
-    return [candidate for candidate in candidates if candidate.score >= _CONTENDING * candidates[0].score]
+def contenders(candidates: list[Candidate], most: int) -> list[Candidate]:
+    """Those that are worth a closer look. The rest only count as the crowd."""
+    return [candidate for candidate in candidates[:most] if candidate.score >= _CONTENDING * candidates[0].score]
 
 
 def gather(
-    weighed: Weighed, candidates: list[Candidate], profiles: dict[int, Profile]
+    weighed: Weighed, candidates: list[Candidate], profiles: dict[int, Profile], most: int
 ) -> tuple[list[Signals], list[list[float]]]:
     """The signals of each contender, and how far each of the others is its rival.
 
@@ -173,7 +196,7 @@ def gather(
     answer to another part of the prompt. A note that is asked for by name has no rivals.
     """
     signals, rivalry = [], []
-    prompt, judged = _Prompt(weighed), contenders(candidates)
+    prompt, judged = _Prompt(weighed), contenders(candidates, most)
     for candidate in judged:
         allies = {candidate.note, *profiles[candidate.note].twins}
         rivals = [other for other in candidates if other.note not in allies]
