@@ -90,6 +90,7 @@ def _open(path: str, steps: Sequence[str], wait: float, synchronous: str) -> sql
     try:
         db.execute(f"PRAGMA synchronous = {synchronous}")
         if _version(db) < len(steps):
+            db.execute("PRAGMA page_size = 16384")  # a first run writes every note, and each page costs system calls
             _use_wal(db, wait)
             with transaction(db):
                 for step in steps[_version(db) :]:

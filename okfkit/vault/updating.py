@@ -91,6 +91,7 @@ class _Update:
 
 def update(cache: Cache, differences: dict[str, int], progress: Progress | None) -> None:
     """Apply the new stamps of `differences`, inside the caller's transaction."""
+    cache.db.execute("PRAGMA cache_size = -20000")  # in kB; enough to keep the indexes in memory while they are built
     work = _Update(cache)
     revisions = {path: entry.revision for path in differences if (entry := cache.entry(path))}
     listed = [path for path, stamp in differences.items() if not (is_note(stamp) and path in revisions)]

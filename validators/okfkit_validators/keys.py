@@ -64,6 +64,8 @@ def text_shape(subject: Subject) -> Iterator[Fault]:
 def tags_shape(subject: Subject) -> Iterator[Fault]:
     """`tags` is a list of text. OKF 0.3 reads a lone value as one tag, so `a, b` is never two."""
     note = subject.note
+    if type(tags := note.meta["tags"]) is list and set(map(type, tags)) <= {str}:
+        return
     if re.search("[,，]", note.text("tags")):
         yield at(note, ("tags",), f"{shown(note.text('tags'))} is one tag. Write a list, as in `[a, b]`.")
     else:
