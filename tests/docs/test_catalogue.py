@@ -23,7 +23,9 @@ def messages_in_code():
 
 
 def fields_and_commands(text):
-    return set(re.findall(r"\{[^{}]*\}", text)) | set(re.findall(r"`[^`]+`", text))
+    """A capitalised word in backticks is the label of a choice, which is translated."""
+    commands = (span for span in re.findall(r"`[^`]+`", text) if not re.fullmatch(r"`[A-Z][a-z]+`", span))
+    return {*re.findall(r"\{[^{}]*\}", text), *commands}
 
 
 def test_the_catalogue_holds_exactly_the_messages_in_the_code():
