@@ -60,4 +60,4 @@ def test_the_demo_shows_the_whole_job():
     assert "topics/price-cache-expiry" in recalled
     assert "topics/库存预占" in recalled
     assert "topics/" not in unrelated
-    assert "price-cache-expiry" in pushed.partition("latest commits")[2]
+    assert "Update Price cache expiry" in pushed.partition("latest commits")[2]
