@@ -32,13 +32,12 @@ from benchmarks.quality.sets import (
 from okfkit.base.settings.table import Settings
 from okfkit.recall import coefficients, postings
 from okfkit.recall.gate import CANDIDATES
-from okfkit.recall.indexing import fields_of
+from okfkit.recall.indexing import fields_of, text_of
 from okfkit.recall.query import read_prompt
 from okfkit.recall.ranking import rank, weigh
 from okfkit.recall.signals import Signals, contenders, gather, read_profiles
 from okfkit.recall.weights import Fields, impacts
 from okfkit.vault.reader import parse_note
-from okfkit.vault.topic import read_topic
 
 RIDGE = 0.001
 SMALL_VAULTS = {1: 60, 3: 30, 10: 15, 30: 10}  # how many of each size
@@ -82,8 +81,7 @@ class Table(NamedTuple):
 
 @functools.cache
 def _fields(doc: Doc) -> Fields:
-    note = parse_note("1.md", doc.markdown.encode())
-    return fields_of(note, read_topic(note))
+    return fields_of(text_of(parse_note("1.md", doc.markdown.encode())))
 
 
 def _samples(source: str, kind: str | int, case: Case) -> Iterator[Sample]:
@@ -96,7 +94,7 @@ def _samples(source: str, kind: str | int, case: Case) -> Iterator[Sample]:
         weighed = weigh(db, read_prompt(prompt.text))
         ranked = rank(db, weighed, CANDIDATES)
         notes = [candidate.note for candidate in contenders(ranked, CANDIDATES)]
-        profiles = read_profiles(db, notes, weighed.notes)
+        profiles = read_profiles(db, notes)
         evidence = gather(weighed, ranked, profiles, CANDIDATES) if ranked else ([], [])
         yield Sample(source, kind, prompt, [ids[note] for note in notes], *evidence)
 

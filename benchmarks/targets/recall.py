@@ -35,7 +35,7 @@ def rows(bench: Bench) -> Iterator[Row]:
         ("5,678 real notes", vault, 0.3),
         ("5,000 English topics", bench.topics(5000), 0.3),
         ("5,000 Chinese topics", bench.topics(5000, "zh"), 0.3),
-        (f"{bench.largest:,} English topics", bench.topics(bench.largest), 1.5),
+        (f"the largest vault, {bench.largest:,} English topics", bench.topics(bench.largest), 1.5),
     ]
     for name, vault, starts in batches:
         best = min(_batch(vault) for _ in range(3))

@@ -6,7 +6,7 @@ from okfkit.recall.gate import CANDIDATES, Judged, judge, probability
 from okfkit.recall.index import Card
 from okfkit.recall.lifecycle import Shelf
 from okfkit.recall.matching import candidates, hidden_notes
-from okfkit.recall.postings import count_postings, read_fields
+from okfkit.recall.postings import read_fields, read_postings
 from okfkit.recall.query import read_prompt
 from okfkit.recall.ranking import rank, weigh
 from okfkit.recall.records import Recalled
@@ -63,6 +63,6 @@ def explain(shelf: Shelf, prompt: str, recalled: Recalled) -> Explanation:
         [card] = shelf.index.cards_of([judged.candidate.note]).values()
         if (objection := shelf.objection(card)) and all(verdict.id != card.topic.id for verdict in verdicts):
             verdicts.append(_verdict(shelf, card, judged, probability(judged.log_odds), f"hidden: {objection}"))
-    having = count_postings(db, weighed.weights)
+    having = {term: len(found) for term, found in read_postings(db, weighed.weights).items()}
     terms = [WeighedTerm(term, round(weight, 2), having.get(term, 0)) for term, weight in weighed.weights.items()]
     return Explanation(shelf.settings.recall.threshold, terms, sorted(verdicts, key=lambda one: -one.probability))

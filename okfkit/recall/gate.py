@@ -54,7 +54,7 @@ def judge(db: sqlite3.Connection, weighed: Weighed, candidates: list[Candidate],
     close = itertools.chain(
         contenders(candidates, most), *(contenders(scored, _CONTENDERS_FOR_A_HALF) for _, scored in halves)
     )
-    profiles = read_profiles(db, list({candidate.note for candidate in close}), weighed.notes)
+    profiles = read_profiles(db, list({candidate.note for candidate in close}))
     judged = _judge_one_question(weighed, candidates, profiles, most)
     if answers := [_judge_one_question(half, scored, profiles, _CONTENDERS_FOR_A_HALF) for half, scored in halves]:
         # The prompt is only as surely two questions as the less certain of them has an answer.

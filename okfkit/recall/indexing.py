@@ -19,6 +19,15 @@ _CARD_CHARS = 600
 _WORTH_SPREADING = 1000  # notes
 
 
+class Text(NamedTuple):
+    """What is indexed of a note. It passes between processes far more quickly than the note would."""
+
+    path: str
+    name: str
+    topic: Topic
+    rest: str  # the body without the conclusion
+
+
 class _Entry(NamedTuple):
     path: str
     fields: Fields
@@ -37,12 +46,19 @@ def _items(texts: Iterable[str]) -> str:
     return "\n".join(filter(None, map(spell, texts)))
 
 
-def fields_of(note: Note, topic: Topic) -> Fields:
-    rest = note.body.replace(topic.conclusion, "", 1)
+def text_of(note: Note) -> Text:
+    topic = read_topic(note)
+    if note.problem:  # with its frontmatter unread it could be any project's, so it is shown to none
+        topic = topic._replace(project="(unknown project)")
+    return Text(note.path, note.name, topic, note.body.replace(topic.conclusion, "", 1))
+
+
+def fields_of(text: Text) -> Fields:
+    topic, rest = text.topic, text.rest
     for heading in CONCLUSION + RECOMMENDATIONS:
         rest = rest.replace(f"# {heading}\n", "", 1)
     # A file name is one more title, unless it is a date or a serial number or says nothing new.
-    name = note.name.replace("-", " ").replace("_", " ")
+    name = text.name.replace("-", " ").replace("_", " ")
     is_title = not any(map(str.isdigit, name)) and not set(spell(name).split()) <= set(spell(topic.title).split())
     description, conclusion = spell(_prose(topic.description)), spell(_prose(topic.conclusion))
     return Fields(
@@ -56,22 +72,21 @@ def fields_of(note: Note, topic: Topic) -> Fields:
     )
 
 
-def _entry(note: Note) -> _Entry:
-    topic = read_topic(note)
-    if note.problem:  # with its frontmatter unread it could be any project's, so it is shown to none
-        topic = topic._replace(project="(unknown project)")
-    found = impacts(fields := fields_of(note, topic))
+def _entry(text: Text) -> _Entry:
+    topic, fields = text.topic, fields_of(text)
+    found = impacts(fields)
     packed = marshal.dumps(tuple(topic._replace(conclusion=topic.conclusion[:_CARD_CHARS], recommendations="")), 4)
     scope = normalise_project(topic.project), topic.status, bool(topic.superseded_by), topic.pinned
-    return _Entry(note.path, fields, " ".join(found), bytes(found.values()), (note.revision, *scope, packed))
+    return _Entry(text.path, fields, " ".join(found), bytes(found.values()), (topic.revision, *scope, packed))
 
 
 def _entries(cache: Cache, paths: list[str]) -> Iterator[_Entry]:
+    texts = map(text_of, cache.notes(paths))
     if len(paths) < _WORTH_SPREADING:
-        return map(_entry, cache.notes(paths))
+        return map(_entry, texts)
     from okfkit.base.cores import map_on_cores
 
-    return map_on_cores(_entry, (note._replace(positions={}, links=()) for note in cache.notes(paths)))
+    return map_on_cores(_entry, texts)
 
 
 def write_notes(

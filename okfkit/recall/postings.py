@@ -51,11 +51,6 @@ def strong_postings(postings: "array[int]") -> "array[int]":
     return array("I", itertools.compress(postings, last_bytes.translate(_IS_STRONG)))
 
 
-def count_postings(db: sqlite3.Connection, terms: Iterable[str]) -> dict[str, int]:
-    query = f"SELECT term, length(postings) / 4 FROM terms WHERE term {IN_LIST}"
-    return dict(db.execute(query, [json.dumps(list(terms))]))
-
-
 def read_fields(db: sqlite3.Connection, notes: Sequence[int], most_chars: int) -> dict[int, Fields]:
     query = f"SELECT id, substr(spelled, 1, ?) FROM fields WHERE id {IN_LIST}"
     return {note: _split(spelled) for note, spelled in db.execute(query, [most_chars, json.dumps(notes)])}

@@ -6,10 +6,10 @@ import operator
 import sqlite3
 from typing import NamedTuple
 
-from okfkit.recall.postings import count_postings, read_fields
+from okfkit.recall.postings import read_fields
 from okfkit.recall.ranking import Candidate, Weighed
 from okfkit.recall.terms import has_cjk, is_unspaced
-from okfkit.recall.weights import Fields, is_everyday, rarity
+from okfkit.recall.weights import Fields, is_everyday
 
 _CHARS_READ = 1500  # of a candidate's spelling
 _TWIN_LIKENESS = 0.65
@@ -17,6 +17,7 @@ _CONTENDING = 0.3  # of the best score
 _PASSAGE = 15  # words
 _LARGE_VAULT = 250  # notes; in a larger one a match is no likelier to be chance, as rare terms weigh more there
 _CROWD = 6
+_EVERYDAY_IN_A_NAME = 0.3
 _MOST_WITHIN = 0.2  # `port` is within `report` too, so this may tip a decision and never make one
 _FAINT = 0.4  # a score; it keeps a weak match from looking good just because the vault has nothing else
 
@@ -51,26 +52,22 @@ class Signals(NamedTuple):
 class Profile(NamedTuple):
     """What the signals need of a note."""
 
-    names: list[dict[str, float]]  # the rarity of each term
+    names: list[dict[str, float]]  # the weight of each term
     text: list[str]  # its terms in order
     terms: frozenset[str]
     twins: set[int]  # the other candidates that say nearly the same
 
 
-def _names(fields: Fields) -> list[list[str]]:
-    return [name.split() for field in fields[:3] for name in field.split("\n") if name]
+def _names(fields: Fields) -> list[dict[str, float]]:
+    names = (name.split() for field in fields[:3] for name in field.split("\n") if name)
+    return [{term: _EVERYDAY_IN_A_NAME if is_everyday(term) else 1 for term in name} for name in names]
 
 
-def read_profiles(db: sqlite3.Connection, notes: list[int], vault_size: int) -> dict[int, Profile]:
-    fields = read_fields(db, notes, _CHARS_READ)
-    names = {note: _names(fields[note]) for note in notes}
-    named = {term for found in names.values() for name in found for term in name}
-    rarities = {term: rarity(term, having, vault_size) for term, having in count_postings(db, named).items()}
+def read_profiles(db: sqlite3.Connection, notes: list[int]) -> dict[int, Profile]:
     profiles = {}
-    for note in notes:
-        found = " ".join(fields[note]).split()
-        weighed_names = [{term: rarities.get(term, 1) for term in name} for name in names[note]]
-        profiles[note] = Profile(weighed_names, found, frozenset(found), set())
+    for note, fields in read_fields(db, notes, _CHARS_READ).items():
+        found = " ".join(fields).split()
+        profiles[note] = Profile(_names(fields), found, frozenset(found), set())
     for (note, one), (other, two) in itertools.combinations(profiles.items(), 2):
         if 2 * len(one.terms & two.terms) > _TWIN_LIKENESS * (len(one.terms) + len(two.terms)):
             one.twins.add(other)

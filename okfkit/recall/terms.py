@@ -15,6 +15,7 @@ from okfkit.recall.vocabulary import STOP_PHRASES, STOP_WORDS
 _LONGEST_TERM = 40  # anything longer is a hash or encoded data
 _MOST_PARTS = 4  # nobody types a longer identifier as one word
 _MOST_REMEMBERED = 300_000
+_LONGEST_REMEMBERED = 100  # bytes; enough for the file name in a link
 _STOP_WORDS = frozenset(STOP_WORDS.split())
 _STOP_PHRASES = STOP_PHRASES.split()
 _TAIWANESE = {"著": "着", "裡": "里", "妳": "你"}  # everyday forms that the table leaves alone
@@ -158,7 +159,7 @@ class _Spellings(dict[bytes, str]):
         spelled = _identifier(chunk.decode()) if chunk.isascii() else _mixed(chunk.decode())
         if len(self) >= _MOST_REMEMBERED:
             self.clear()
-        if len(chunk) <= _LONGEST_TERM:
+        if len(chunk) <= _LONGEST_REMEMBERED:
             self[chunk] = spelled
         return spelled
 
