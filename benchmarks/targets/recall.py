@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterator
 
 from benchmarks.bench import Bench, Prepared
-from benchmarks.timing import Row, Timing, faster, p95, time_command, within
+from benchmarks.timing import Row, faster, p95, time_command, within
 
 
-def _batch(vault: Prepared) -> Timing:
+def _batch(vault: Prepared) -> list[float]:
     """Each prompt is sent once, and timed until its answer is back. The first also waits for the process to start."""
     seconds = []
     command = list(map(str, vault.command("match", "--batch")))
@@ -20,7 +20,7 @@ def _batch(vault: Prepared) -> Timing:
             process.stdin.flush()
             assert b'"injected"' in process.stdout.readline()
             seconds.append(time.perf_counter() - started)
-    return p95(seconds[1:])
+    return seconds[1:]
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -38,5 +38,6 @@ def rows(bench: Bench) -> Iterator[Row]:
         (f"the largest vault, {bench.largest:,} English topics", bench.topics(bench.largest), 1.5),
     ]
     for name, vault, starts in batches:
-        best = min(_batch(vault) for _ in range(3))
+        # Each prompt's best of three processes: a busy machine holds up more than one prompt in twenty.
+        best = p95(list(map(min, *(_batch(vault) for _ in range(3)))))
         yield within(f"`match --batch`, p95, {name}", best, "a start", bench.start(), starts)

@@ -34,7 +34,9 @@ def _primary_code(error: BaseException) -> int:
 
 
 def is_damage(error: BaseException) -> bool:
-    return _primary_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    # Garbled text is noticed by Python rather than SQLite, so it comes with no code.
+    garbled = isinstance(error, sqlite3.OperationalError) and str(error).startswith("Could not decode")
+    return garbled or _primary_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def damage(message: str) -> sqlite3.DatabaseError:
@@ -97,8 +99,10 @@ def _open(path: str, steps: Sequence[str], wait: float, synchronous: str) -> sql
                     for statement in step.split(";\n"):
                         db.execute(statement)
                 db.execute(f"PRAGMA user_version = {len(steps)}")
-    except BaseException:
+    except BaseException as error:
         db.close()
+        if isinstance(error, UnicodeDecodeError):  # SQLite's complaint quotes the garbled schema
+            raise damage(f"{path} is damaged") from None
         raise
     return db
 

@@ -16,21 +16,31 @@ if TYPE_CHECKING:
     from okfkit.recall.search import Result
 
 _STRONGEST_SIGNALS = 3
+_MOST_PIPED_CHARS = 20_000_000
 
 _text_argument = click.argument("words", metavar="[TEXT]", nargs=-1)
 _batch_option = click.option("--batch", is_flag=True, help='Answer each {"text": ...} line of standard input.')
 
 
+def _piped(*, one_line: bool) -> str:
+    if sys.stdin is None:
+        raise click.UsageError("Standard input is closed.")
+    text: str = (sys.stdin.readline if one_line else sys.stdin.read)(_MOST_PIPED_CHARS + 1)
+    if len(text) > _MOST_PIPED_CHARS:
+        raise click.UsageError(f"A text on standard input is over {_MOST_PIPED_CHARS:,} characters. Send less of it.")
+    return text
+
+
 def _text(words: tuple[str, ...], batch: bool) -> str:
     if batch == bool(words):
         raise click.UsageError("Give either TEXT or --batch. As TEXT, - reads standard input.")
-    return sys.stdin.read() if words == ("-",) else " ".join(words)
+    return _piped(one_line=False) if words == ("-",) else " ".join(words)
 
 
 def _answer_lines(answer: Callable[[str], dict[str, Any]]) -> int:
     """A bad line gets an error for its answer, so that answers and lines stay in step."""
-    status = 0
-    for number, line in enumerate(sys.stdin, 1):
+    status, hint = 0, 'Write {"text": "..."}, in UTF-8.'
+    for number, line in enumerate(iter(lambda: _piped(one_line=True), ""), 1):
         if not (line := line.removeprefix("\ufeff")).strip():
             continue
         try:
@@ -40,7 +50,7 @@ def _answer_lines(answer: Callable[[str], dict[str, Any]]) -> int:
         if isinstance(text, str):
             print_json(answer(text))
         else:
-            print_json({"error": f"Line {number} is not a JSON object with a text.", "hint": 'Write {"text": "..."}.'})
+            print_json({"error": f"Line {number} is not a JSON object with a text.", "hint": hint})
             status = 1
     return status
 

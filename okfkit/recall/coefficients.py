@@ -1,6 +1,6 @@
 """The gate's coefficients, as `python -m benchmarks.quality.fit` wrote them."""
 
-BIAS = -0.379
+BIAS = 2.879
 RIVALS = -0.964
 COEFFICIENTS = {
     "vault_size": -0.765,
@@ -9,7 +9,7 @@ COEFFICIENTS = {
     "prompt_words": 5.425,
     "clause_weight": 4.668,
     "phrases": 0.824,
-    "together": 3.258,
+    "scattered": -3.258,
     "passage": -4.242,
     "one_term": -0.991,
     "everyday_terms": -1.338,

@@ -147,7 +147,11 @@ class Index(Store):
             raise damage(f"{self._file} is damaged") from None
 
     def cards_of(self, notes: Iterable[int]) -> dict[int, Card]:
-        return {card.note: card for card in self.cards(f"id {IN_LIST}", json.dumps(list(notes)))}
+        wanted = list(notes)
+        found = {card.note: card for card in self.cards(f"id {IN_LIST}", json.dumps(wanted))}
+        if len(found) < len(wanted):
+            raise damage(f"{self._file} is damaged")
+        return found
 
     def card(self, path: str) -> Card | None:
         return next(iter(self.cards("path = ?", path)), None)

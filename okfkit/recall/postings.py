@@ -33,7 +33,7 @@ def _unpack(blob: bytes) -> "array[int]":
 
 
 def _split(spelled: str) -> Fields:
-    return Fields(*spelled.split(_BETWEEN_FIELDS))
+    return Fields(*spelled.split(_BETWEEN_FIELDS, len(Fields._fields) - 1))
 
 
 def count_notes(db: sqlite3.Connection) -> int:
@@ -53,7 +53,10 @@ def strong_postings(postings: "array[int]") -> "array[int]":
 
 def read_fields(db: sqlite3.Connection, notes: Sequence[int], most_chars: int) -> dict[int, Fields]:
     query = f"SELECT id, substr(spelled, 1, ?) FROM fields WHERE id {IN_LIST}"
-    return {note: _split(spelled) for note, spelled in db.execute(query, [most_chars, json.dumps(notes)])}
+    found = {note: _split(spelled) for note, spelled in db.execute(query, [most_chars, json.dumps(notes)])}
+    if len(found) < len(notes):
+        raise damage("the search index is damaged")
+    return found
 
 
 class Batch:

@@ -31,7 +31,7 @@ class Signals(NamedTuple):
     prompt_words: float  # the share of its words, or Chinese characters, that the note has
     clause_weight: float  # the share of the clause that fits best, by the weight of its terms
     phrases: float  # the share of the prompt's neighbouring terms that are neighbours in the note too
-    together: float  # the share of what matched that stands within one passage of the note
+    scattered: float  # the share of what matched that stands outside the passage of the note with most of it
     passage: float  # the share of the prompt in that passage; mostly it takes back what other shares count twice
     one_term: float  # nothing more matched
     everyday_terms: float  # their share of what matched
@@ -155,7 +155,7 @@ def _signals(
         prompt_words=len(prompt.words.intersection(parts)) / len(prompt.words),
         clause_weight=clause,
         phrases=sum(phrases) / prompt.phrase_weight,
-        together=passage / (weight or 1),
+        scattered=1 - passage / (weight or 1),
         passage=passage / prompt.weight,
         one_term=len(found) <= 1,
         everyday_terms=sum(map(found.__getitem__, filter(is_everyday, found))) / (weight or 1),

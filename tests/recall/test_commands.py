@@ -23,6 +23,13 @@ def test_a_batch_is_stateless_and_keeps_in_step_past_a_bad_line(vault):
     assert bad["error"].startswith("Line 3 ")
 
 
+def test_endless_input_is_refused(vault):
+    for form in ("-", "--batch"):
+        assert (
+            "over 20,000,000 characters" in okfkit("match", form, input="x" * 20_000_001, vault=vault, status=2).stderr
+        )
+
+
 def test_explain_shows_fields_the_gate_and_what_was_hidden(vault):
     write(vault, "a.md", PRICE)
     write(vault, "old.md", topic_text(title="Stale price", status="deprecated"))

@@ -122,6 +122,25 @@ def test_the_background_command_catches_up(vault, started, monkeypatch):
     assert ids(recall(vault, ABOUT_PRICE)) == ["a"]
 
 
+@pytest.mark.parametrize("text", [b"stale price", b"TABLE fields"])
+def test_an_index_with_garbled_text_is_rebuilt(vault, text):
+    write(vault, "a.md", PRICE)
+    catching_up.catch_up(vault)
+    file = next(caches(vault).glob("index-*.db"))
+    assert text in file.read_bytes()
+    file.write_bytes(file.read_bytes().replace(text, b"\xff" * len(text)))
+    assert [hit["id"] for hit in okfkit("match", ABOUT_PRICE, "--json", vault=vault).json["injected"]] == ["a"]
+
+
+@pytest.mark.parametrize("table", ["fields", "cards"])
+def test_an_index_that_lost_rows_is_rebuilt(vault, table):
+    write(vault, "a.md", PRICE)
+    with Recaller(vault) as recaller:
+        recaller.refresh()
+        recaller.index.db.execute(f"DELETE FROM {table}")
+        assert ids(recaller.match(Turn(ABOUT_PRICE))) == ["a"]
+
+
 @pytest.mark.parametrize("start", [0, 8192])
 def test_a_damaged_index_is_rebuilt(vault, start):
     write(vault, "a.md", PRICE)

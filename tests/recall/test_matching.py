@@ -61,6 +61,12 @@ def test_a_very_first_topic_is_recalled_in_any_script(vault, title, conclusion, 
     assert recall(vault, "is it for sale in spring, ten minutes from the beach? 今天天气怎么样").text == ""
 
 
+def test_a_lone_topic_answers_a_terse_prompt_but_not_one_that_only_shares_a_word(vault):
+    write(vault, "a.md", topic_text("Invoice numbers restart each year and have no gaps.", title="Invoice numbering"))
+    assert ids(recall(vault, "any gaps in invoices?")) == ["a"]
+    assert recall(vault, "restart my laptop please").text == ""
+
+
 def test_two_near_twins_do_not_cancel_each_other(vault):
     write(vault, "a.md", price())
     write(vault, "b.md", topic_text("Prices stay cached ten minutes.", title="Price cache", triggers=["stale price"]))
