@@ -52,7 +52,8 @@ def _exact_counter(file: str) -> Callable[[str], int]:
         from tokenizers import Tokenizer
     except ImportError:
         raise OkfError(
-            "recall.tokenizer is set, but the tokenizers package is missing.", "Install okfkit[tokenizers]."
+            "recall.tokenizer is set, but the tokenizers package is missing.",
+            "Install okfkit with its `tokenizers` extra.",
         ) from None
     try:
         tokenizer = Tokenizer.from_file(os.path.expanduser(file)).compile()
