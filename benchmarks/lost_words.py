@@ -27,6 +27,7 @@ import psutil
 
 import okfkit_sync.merging  # noqa: F401 (loaded once here, not in each forked sync)
 import okfkit_validators.rules  # noqa: F401
+from okfkit.base.files import read_if_present
 from okfkit.vault.root import open_vault
 from okfkit_sync.conflicts import open_conflicts
 from okfkit_sync.cycle import run_cycle
@@ -201,7 +202,8 @@ class World:
             os._exit(0)
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         self.crashes += status > 0
-        self.markers += any(MARKER.search(file.read_bytes()) for file in files_of(self.root / device))
+        # A git that has just been killed may still take a file away.
+        self.markers += any(MARKER.search(read_if_present(file) or b"") for file in files_of(self.root / device))
         return status < 0
 
     def sync(self, device: str, prepare: Callable[[], None] = lambda: None) -> bool:
