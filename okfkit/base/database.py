@@ -11,6 +11,7 @@ from okfkit.base.errors import OkfError
 from okfkit.base.folders import make_private_folder
 
 PATIENT = 120.0  # seconds to wait for another writer; the prompt path passes 0
+IN_LIST = "IN (SELECT value FROM json_each(?))"  # for a list of any length, given as JSON
 _PARTS = ("", "-wal", "-shm")
 
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from okfkit.base.database import PATIENT, Store, open_state, transaction
+from okfkit.base.database import IN_LIST, PATIENT, Store, open_state, transaction
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
 from okfkit.base.secrets import mask_secrets
@@ -18,7 +18,6 @@ STRIKES = 3
 MOST_CHARS = 100_000  # that are searched for secrets: far more than `add` keeps, so that none is cut in two
 _FILE = "observations.db"
 _KEPT_DAYS = 30  # how long the text of a settled observation is kept; its id stays, so an import can be repeated
-_IN_LIST = "IN (SELECT value FROM json_each(?))"
 _MIGRATIONS = (
     """CREATE TABLE observations (
         id TEXT PRIMARY KEY, at REAL, kind TEXT, source TEXT, text TEXT, session TEXT, project TEXT,
@@ -86,7 +85,7 @@ class Observations(Store):
     def mark(self, ids: Iterable[str]) -> None:
         """These are distilled. Marking twice is harmless."""
         now = time.time()
-        query = f"UPDATE observations SET settled = coalesce(settled, ?) WHERE id {_IN_LIST}"
+        query = f"UPDATE observations SET settled = coalesce(settled, ?) WHERE id {IN_LIST}"
         with transaction(self.db):
             self.db.execute(query, [now, json.dumps(list(ids))])
             self.db.execute(
@@ -98,16 +97,16 @@ class Observations(Store):
         listed = [json.dumps(list(ids))]
         with transaction(self.db):
             self.db.execute(
-                f"UPDATE observations SET attempts = attempts + 1 WHERE {_PENDING} AND id {_IN_LIST}", listed
+                f"UPDATE observations SET attempts = attempts + 1 WHERE {_PENDING} AND id {IN_LIST}", listed
             )
-            query = f"SELECT id FROM observations WHERE {_PENDING} AND attempts >= {STRIKES} AND id {_IN_LIST}"
+            query = f"SELECT id FROM observations WHERE {_PENDING} AND attempts >= {STRIKES} AND id {IN_LIST}"
             given_up = [id for (id,) in self.db.execute(query, listed)]
             self.mark(given_up)
         return given_up
 
     def reopen(self, ids: Iterable[str]) -> None:
         """Make these pending again, if their text is still kept."""
-        query = f"UPDATE observations SET settled = NULL, attempts = 0 WHERE id {_IN_LIST}"
+        query = f"UPDATE observations SET settled = NULL, attempts = 0 WHERE id {IN_LIST}"
         self.db.execute(query, [json.dumps(list(ids))])
 
 

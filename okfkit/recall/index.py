@@ -7,10 +7,9 @@ import sqlite3
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
-from okfkit.base.database import PATIENT, Store, damage, discard, is_busy, is_damage, open_cache, transaction
+from okfkit.base.database import IN_LIST, PATIENT, Store, damage, discard, is_busy, is_damage, open_cache, transaction
 from okfkit.base.version import VERSION
 from okfkit.recall import postings
-from okfkit.recall.postings import IN_LIST
 from okfkit.vault.cache import Cache, Progress
 from okfkit.vault.conflicts import original_of
 from okfkit.vault.topic import Topic, is_recallable

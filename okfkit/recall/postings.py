@@ -9,7 +9,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from okfkit.base.database import damage
+from okfkit.base.database import IN_LIST, damage
 from okfkit.recall.weights import Fields, impacts
 
 # A posting is one number: the note's id, then a byte of impact. A term's postings are sorted.
@@ -20,7 +20,6 @@ CREATE TABLE fields (id INTEGER PRIMARY KEY, spelled TEXT);
 CREATE TABLE size (notes INTEGER);
 INSERT INTO size VALUES (0)
 """
-IN_LIST = "IN (SELECT value FROM json_each(?))"
 _IS_STRONG = bytes(200).ljust(256, b"\1")  # by impact
 _BETWEEN_FIELDS = "\f"
 

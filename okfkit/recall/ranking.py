@@ -8,7 +8,8 @@ from bisect import bisect_left
 from collections.abc import Collection
 from typing import NamedTuple
 
-from okfkit.recall.postings import IN_LIST, count_notes, read_postings, strong_postings
+from okfkit.base.database import IN_LIST
+from okfkit.recall.postings import count_notes, read_postings, strong_postings
 from okfkit.recall.query import Query
 from okfkit.recall.weights import FULL_IMPACT, rarity
 

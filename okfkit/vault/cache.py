@@ -151,7 +151,7 @@ class Cache(Store):
             return False
         from okfkit.vault.updating import update
 
-        self.db.execute("PRAGMA cache_size = -8000")  # kB; with less, a large update writes each index page many times
+        self.db.execute("PRAGMA cache_size = -20000")  # kB; with less, a large update rewrites index pages often
         with transaction(self.db):
             if self.db.execute("SELECT generation, rules FROM state").fetchone() != before:
                 differences = self._differences(only, rules)  # another process has just done some of the work
@@ -286,9 +286,9 @@ class Cache(Store):
         """From other notes."""
         return self._edges("links.name = ? AND target.path = ?", [link_name(path), path])
 
-    def edges(self, via: Via | None = None) -> list[Edge]:
-        """Every link between two notes, or those of one kind."""
-        return self._edges("via = ?", [via]) if via else self._edges("TRUE", [])
+    def edges(self) -> list[Edge]:
+        """Every link between two notes."""
+        return self._edges("TRUE", [])
 
     def dependencies(self) -> list[Edge]:
         """Every `depends`, also that of a note on itself."""

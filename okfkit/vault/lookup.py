@@ -10,11 +10,6 @@ from okfkit.vault.resolve import name_key
 from okfkit.vault.root import nfc, path_within
 
 
-def vault_path(cache: Cache, file: str) -> str | None:
-    """The vault path of a file or folder named as in a shell, if it is inside the vault. The root's is empty."""
-    return path_within(cache.vault.root, file)
-
-
 def matching_notes(cache: Cache, name: str, visible: Callable[[str], bool] = bool) -> list[str]:
     """The notes that `name` means by the first reading that fits: id or path, file on disk, file name, title."""
     name = nfc(name.strip()).removeprefix("[[").removesuffix("]]")
@@ -22,7 +17,7 @@ def matching_notes(cache: Cache, name: str, visible: Callable[[str], bool] = boo
     ending = f"/{path.casefold()}"
     readings: tuple[Callable[[], list[str]], ...] = (
         lambda: [path],
-        lambda: [vault_path(cache, name) or ""] if os.path.isfile(name) else [],
+        lambda: [path_within(cache.vault.root, name) or ""] if os.path.isfile(name) else [],
         lambda: sorted(found for found, _ in cache.named(name_key(path)) if f"/{found.casefold()}".endswith(ending)),
         lambda: cache.titled(name),
     )

@@ -5,12 +5,11 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from okfkit.base.database import IN_LIST
 from okfkit.vault.cache import Cache, Progress, link_name
 from okfkit.vault.loading import Loaded, link_summaries, load_notes
 from okfkit.vault.resolve import name_key
 from okfkit.vault.scan import GONE, UNSURE, is_note
-
-_IN_LIST = "IN (SELECT value FROM json_each(?))"
 
 
 class _Update:
@@ -76,22 +75,21 @@ class _Update:
     def relink(self, listed: Iterable[str]) -> None:
         """Resolve again the links that could mean one of the `listed` paths."""
         names = json.dumps([link_name(path) for path in listed])
-        query = f"SELECT id, path FROM files WHERE id IN (SELECT source FROM links WHERE name {_IN_LIST})"
+        query = f"SELECT id, path FROM files WHERE id IN (SELECT source FROM links WHERE name {IN_LIST})"
         for file, path in self.db.execute(query, [names]).fetchall():
             if file not in self.linked and (note := self.cache.note(path)):
                 self.write_links(path, link_summaries(note))
                 self.db.execute("UPDATE files SET relinked = ? WHERE id = ?", [self.generation, file])
 
     def finish(self) -> None:
-        query = f"UPDATE files SET relinked = ? WHERE id IN (SELECT source FROM links WHERE deep AND name {_IN_LIST})"
+        query = f"UPDATE files SET relinked = ? WHERE id IN (SELECT source FROM links WHERE deep AND name {IN_LIST})"
         self.db.execute(query, [self.generation, json.dumps(list(self.edited_names))])
-        self.db.execute(f"DELETE FROM backlinks WHERE target {_IN_LIST}", [json.dumps(list(self.stale_backlinks))])
+        self.db.execute(f"DELETE FROM backlinks WHERE target {IN_LIST}", [json.dumps(list(self.stale_backlinks))])
         self.db.execute("UPDATE state SET generation = ?, renamed = renamed + ?", [self.generation, self.renamed])
 
 
 def update(cache: Cache, differences: dict[str, int], progress: Progress | None) -> None:
     """Apply the new stamps of `differences`, inside the caller's transaction."""
-    cache.db.execute("PRAGMA cache_size = -20000")  # in kB; enough to keep the indexes in memory while they are built
     work = _Update(cache)
     revisions = {path: entry.revision for path in differences if (entry := cache.entry(path))}
     listed = [path for path, stamp in differences.items() if not (is_note(stamp) and path in revisions)]

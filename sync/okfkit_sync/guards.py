@@ -1,10 +1,10 @@
 """What must not be committed by accident: secrets, oversized files, conflict markers, and the loss of many files."""
 
 import codecs
-import hashlib
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
+from okfkit.base.digests import short_hash
 from okfkit.base.language import _
 from okfkit.base.secrets import find_secrets
 from okfkit.vault.conflicts import original_of
@@ -33,7 +33,7 @@ class _Sign(NamedTuple):
 
 
 def _key(path: str, reason: Reason, value: str = "") -> str:
-    return hashlib.sha256(encode(f"{original_of(path) or path}\0{reason}\0{value}")).hexdigest()[:32]
+    return short_hash(encode(f"{original_of(path) or path}\0{reason}\0{value}"), 32)
 
 
 def allowed_keys(repo: Repository) -> set[str]:
