@@ -17,6 +17,20 @@ from okfkit.base.opened_vaults import vault_folder
 OKFKIT = Path(sys.executable).with_name("okfkit")
 
 
+class Public(NamedTuple):
+    """One kind of real vault."""
+
+    notes: str  # a folder that has many
+    query: str
+
+
+PUBLIC = {
+    "databricks-okf": Public("concepts", "unity catalog row filters"),
+    "obsidian-hub": Public("01 - Community/People", "spaced repetition flashcards plugin"),
+    "gold-miner": Public("TODO1", "如何优化前端页面的加载性能"),
+}
+
+
 class Prepared(NamedTuple):
     """A vault after `init` and a first sync to a local remote, with warm caches."""
 
@@ -45,26 +59,43 @@ class Prepared(NamedTuple):
 
 
 class Bench:
-    """`shared` holds `vaults/` and `recall/`; `peers` holds one virtual environment for each peer, under its name."""
+    """`shared` holds `vaults/` and `recall/`, `peers` a virtual environment for each peer, and `clones` two vaults."""
 
-    def __init__(self, shared: Path, peers: Path, scratch: Path, *, largest: int = 50_000) -> None:
-        self.shared, self.peers, self.scratch, self.largest = shared, peers, scratch.resolve(), largest
+    def __init__(self, shared: Path, peers: Path, clones: Path, scratch: Path, *, largest: int = 50_000) -> None:
+        self.shared, self.peers, self.clones = shared, peers, clones
+        self.scratch, self.largest = scratch.resolve(), largest
         (scratch / "gitconfig").write_text("[user]\nname = Benchmark\nemail = bench@example.com\n[gc]\nauto = 0\n")
         os.environ.update(OKFKIT_HOME=str(scratch / "home"), GIT_CONFIG_GLOBAL=str(scratch / "gitconfig"))
         # An installed copy has its bytecode, so a checkout must not be timed compiling it.
         for name in ("OKFKIT_VAULT", "PYTHONDONTWRITEBYTECODE"):
             os.environ.pop(name, None)
         self.topics = functools.cache(self._topics)
+        self.public = functools.cache(self._public)
+        self.set_up = functools.cache(self._set_up)
         self.peer = functools.cache(self._peer)
 
     def start(self) -> Timing:
         """A bare interpreter start, measured now."""
         return time_command([sys.executable, "-c", "pass"], repeat=15)
 
-    def unpack(self, name: str, into: str) -> Path:
-        with tarfile.open(self.shared / "vaults" / f"{name}.tar.xz") as archive:
-            archive.extractall(self.scratch / into, filter="data")
-        return self.scratch / into / name
+    def copy(self, name: str, into: str) -> Prepared:
+        """Return a new copy of a vault of `PUBLIC`, as it was published."""
+        root = self.scratch / into / name
+        if name == "databricks-okf":
+            with tarfile.open(self.shared / "vaults" / f"{name}.tar.xz") as archive:
+                archive.extractall(root.parent, filter="data")
+        else:
+            shutil.copytree(self.clones / name, root, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+        return Prepared(root, sorted((root / PUBLIC[name].notes).glob("*.md"))[7], [PUBLIC[name].query])
+
+    def _public(self, name: str) -> Prepared:
+        """Return the copy of a vault of `PUBLIC` that the peers read too. It is never set up."""
+        return self.copy(name, "plain")
+
+    def _set_up(self, name: str) -> Prepared:
+        """Return a vault of `PUBLIC` after `init`, with `recall.types = ["*"]`."""
+        copy = self.copy(name, "set-up")
+        return self._prepare(copy.root, PUBLIC[name].notes, copy.prompts, ("recall.types", '["*"]'))
 
     def _prepare(self, root: Path, notes: str, prompts: list[str], *settings: tuple[str, str]) -> Prepared:
         vault = Prepared(root, sorted((root / notes).glob("*.md"))[7], prompts)
@@ -77,35 +108,29 @@ class Bench:
         return vault
 
     @functools.cached_property
-    def plain(self) -> Prepared:
-        """The 5,678 notes of `databricks-okf`, as the peers read them: never set up, so all are held to OKF."""
-        root = self.unpack("databricks-okf", "plain")
-        return Prepared(root, sorted((root / "concepts").glob("*.md"))[7], [])
-
-    @functools.cached_property
     def databricks(self) -> Prepared:
-        """`databricks-okf` with `recall.types = ["*"]`. Prompts are its own titles, and Stack Overflow questions."""
-        root = self.unpack("databricks-okf", "set-up")
+        """Return `databricks-okf`, set up. Its prompts are its own titles, and Stack Overflow questions."""
+        vault = self.set_up("databricks-okf")
         lines = (self.shared / "recall/stackoverflow/queries.jsonl").read_text(encoding="utf-8").splitlines()[:150]
-        names = [path.stem.replace("-", " ") for path in sorted((root / "concepts").glob("*.md"))[::34]][:150]
+        names = [path.stem.replace("-", " ") for path in sorted(vault.note.parent.glob("*.md"))[::34]][:150]
         prompts = [
             text
             for line, name in zip(lines, names, strict=True)
             for text in (f"how does {name} work?", json.loads(line)["text"])
         ]
-        return self._prepare(root, "concepts", prompts, ("recall.types", '["*"]'))
+        return vault._replace(prompts=prompts)
 
     def _topics(self, count: int, language: str = "en") -> Prepared:
         root = self.scratch / f"{language}-{count}"
         return self._prepare(root, "topics", write_topics(root, count, language))
 
-    def _peer(self, name: str, command: str) -> Timing:
-        """One of `okf-parser` `check`, `graph` or `search`, or `okflint` `validate`, on `plain`."""
-        root, program = self.plain.root, self.peers / name / "bin" / name
+    def _peer(self, name: str, command: str, vault: str = "databricks-okf") -> Timing:
+        """Time `check`, `graph` or `search` of `okf-parser`, or `validate` of `okflint`, on a vault of `PUBLIC`."""
+        root, program = self.public(vault).root, self.peers / name / "bin" / name
         if name == "okflint":
             reserved = {"index": "index.md", "log": "log.md"}
             base = {"name": "v", "roots": [{"path": str(root)}], "reserved_files": reserved}
             manifest = self.scratch / "okflint.yaml"
             manifest.write_text(json.dumps({"okf_version": "0.2", "base": base, "hygiene": {"broken_links": "warn"}}))
             return time_command([program, command, "--manifest", manifest])
-        return time_command([program, command, root, *(["unity catalog row filters"] if command == "search" else [])])
+        return time_command([program, command, root, *([PUBLIC[vault].query] if command == "search" else [])])

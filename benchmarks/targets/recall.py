@@ -28,7 +28,9 @@ def rows(bench: Bench) -> Iterator[Row]:
     search = vault.command("search", "unity catalog row filters")
     peer = bench.peer("okf-parser", "search")
     yield faster("`search`, fresh process", time_command(search, repeat=5), "`okf-parser search`", peer, 10)
-    validate = time_command(bench.plain.command("validate", "--json"), before=bench.plain.drop_caches)
+    validate = time_command(
+        bench.public("databricks-okf").command("validate", "--json"), before=bench.public("databricks-okf").drop_caches
+    )
     first = time_command(search, before=lambda: vault.drop_caches("index-*"))
     yield within("first index of a parsed vault", first, "the first `validate`", validate, 1)
     batches = [

@@ -36,7 +36,9 @@ def rows(bench: Bench) -> Iterator[Row]:
         vault.drop_caches()
         subprocess.run(list(map(str, vault.command("init", vault.root))), check=True, capture_output=True)
 
-    validate = time_command(bench.plain.command("validate", "--json"), before=bench.plain.drop_caches)
+    validate = time_command(
+        bench.public("databricks-okf").command("validate", "--json"), before=bench.public("databricks-okf").drop_caches
+    )
     imported = time_command(vault.command("import", source), before=start_afresh)
     yield within(f"`import`, {ROWS:,} rows", imported, "a first `validate`", validate, 3)
     topics = json.loads(vault.run("export"))["topics"]

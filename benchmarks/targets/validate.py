@@ -7,7 +7,7 @@ from benchmarks.timing import Row, faster, time_command, under_megabytes, within
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    vault, check = bench.plain, bench.peer("okf-parser", "check")
+    vault, check = bench.public("databricks-okf"), bench.peer("okf-parser", "check")
     validate = vault.command("validate", "--json")
     first = time_command(validate, before=vault.drop_caches)
     yield faster("`validate`, first run", first, "okflint", bench.peer("okflint", "validate"), 3)
