@@ -3,8 +3,6 @@
 import contextlib
 import errno
 import glob
-import logging
-import logging.handlers
 import os
 import sqlite3
 
@@ -24,6 +22,8 @@ class CacheCleared(OkfError):
 
 def log_failure(error: BaseException) -> str:
     """Write the traceback to a log of limited size, and return that file. A failure to write is ignored."""
+    import logging.handlers  # slow to load, and most runs have no failure
+
     file = os.path.join(user_folder("state"), "errors.log")
     try:
         make_private_folder(os.path.dirname(file))

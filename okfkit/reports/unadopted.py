@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from okfkit.base.language import ngettext
 from okfkit.vault.cache import Cache, Entry
@@ -15,10 +15,19 @@ from okfkit.vault.policy import is_recallable
 _NAMED = 3
 
 
-def _folders(path: str) -> Iterator[str]:
-    """Yield each folder around a path, without the vault's root."""
-    while path := posixpath.dirname(path):
-        yield path
+def _count_by_folder(paths: Iterable[str]) -> Counter[str]:
+    """Count the notes that are directly in each folder, without the vault's root."""
+    return Counter(path.rpartition("/")[0] for path in paths if "/" in path)
+
+
+def _with_subfolders(counts: Counter[str]) -> Counter[str]:
+    """Add each folder's count to the folders around it."""
+    totals: Counter[str] = Counter()
+    for folder, count in counts.items():
+        while folder:
+            totals[folder] += count
+            folder = posixpath.dirname(folder)
+    return totals
 
 
 def _could_be_a_topic(note: Note) -> bool:
@@ -36,11 +45,11 @@ def unadopted_notes(cache: Cache, entries: Sequence[Entry]) -> list[str]:
     settings = cache.vault.settings
     outside = [entry for entry in entries if not entry.path.startswith(f"{settings.notes.topics_folder}/")]
     recalled = {entry.path for entry in outside if is_recallable(entry.path, entry.type, settings)}
-    if not (homes := set(map(posixpath.dirname, recalled)) - {""}):
+    if not (homes := _count_by_folder(recalled)):
         return []
     others = [entry.path for entry in outside if entry.path not in recalled and original_of(entry.path) is None]
-    balance = Counter(folder for path in recalled for folder in _folders(path))
-    balance.subtract(folder for path in others for folder in _folders(path))
+    balance = _with_subfolders(homes)
+    balance.subtract(_with_subfolders(_count_by_folder(others)))
     adopted = tuple(f"{folder}/" for folder in homes if balance[folder] >= 0)
     notes = cache.notes([path for path in others if path.startswith(adopted)])
     return sorted(note.id for note in notes if _could_be_a_topic(note))

@@ -7,7 +7,6 @@ from okfkit.base.errors import OkfError
 from okfkit.base.git.log import EntryChange
 from okfkit.base.language import _
 from okfkit.base.settings.holds import is_within
-from okfkit.base.settings.write import set_setting
 from okfkit.vault.root import Vault
 from okfkit_sync.apply.files import Unapplied, read_unapplied, write_unapplied
 from okfkit_sync.apply.journal import advance, writing
@@ -65,6 +64,8 @@ def still_excluded(vault: Vault, places: Collection[str]) -> list[str]:
 
 def allow_public(vault: Vault) -> str:
     """Let this device push to its present remote even though anyone can read it, and return the address."""
+    from okfkit.base.settings.write import set_setting  # this loads the TOML writer, which a sync does not need
+
     if (upstream := (repo := open_repository(vault)).upstream()) is None:
         raise OkfError(_("This vault has no remote."), _("Set one with `okfkit remote URL`."))
     set_setting(vault.root, "sync.public_remote", url := " ".join(push_addresses(repo, upstream)))

@@ -18,7 +18,7 @@ from okfkit_sync.commit.guards import Alarm, remember_allowed
 from okfkit_sync.commit.hooks import hook_alarms
 from okfkit_sync.commit.messages import describe_edits, describe_files, with_trailers
 from okfkit_sync.commit.pending import held_by, list_pending, review, sort_pending
-from okfkit_sync.git.contents import LFS, encrypted_paths
+from okfkit_sync.git.contents import encrypted_paths, has_encrypting_filter
 from okfkit_sync.git.index import GitIndex, move_branch
 from okfkit_sync.git.moves import with_other_halves
 from okfkit_sync.git.objects import Changes, Commit, edits_of, identity
@@ -64,8 +64,8 @@ def _as_one_commit(
     def describe(changes: Changes, moves: dict[str, str]) -> Iterator[Commit]:
         if changes:
             # A message is pushed unencrypted, so it must not give the title of an encrypted note, or the reason.
-            has_filters = any(key.startswith("filter.") and not key.startswith(f"filter.{LFS}.") for key in repo.config)
-            text = describe_files(repo, changes, moves) if has_filters and encrypted_paths(repo, changes) else message
+            is_encrypted = has_encrypting_filter(repo) and encrypted_paths(repo, changes)
+            text = describe_files(repo, changes, moves) if is_encrypted else message
             yield Commit(identity(repo, "author", author, when), with_trailers(repo.vault, text, trailers), changes)
 
     return describe

@@ -51,6 +51,11 @@ def encrypted_paths(repo: Repository, paths: Iterable[str]) -> set[str]:
     return {path for path, name in filters_of(repo, paths).items() if name != LFS}
 
 
+def has_encrypting_filter(repo: Repository) -> bool:
+    """Return True if any filter but LFS is set up. Without one, git encrypts nothing, whatever the attributes say."""
+    return any(key.startswith("filter.") and not key.startswith(f"filter.{LFS}.") for key in repo.config)
+
+
 def _known_paths(repo: Repository, arriving: Iterable[str]) -> Iterator[str]:
     yield from arriving
     yield from decode(repo.run("ls-files", "-z")).split("\0")
@@ -182,6 +187,8 @@ def read_at_head(repo: Repository, path: str) -> bytes:
 def empty_files(repo: Repository, files: Mapping[str, TreeEntry]) -> set[str]:
     """Return the paths of the empty files. An empty file that is encrypted is not an empty blob."""
     empty = {path for path, entry in files.items() if has_content(entry, b"")}
+    if not has_encrypting_filter(repo):
+        return empty
     filtered = {path: files[path] for path in encrypted_paths(repo, files.keys() - empty) if files[path].is_file}
     sizes = blob_sizes(repo, (entry.oid for entry in filtered.values()))
     small = {path: entry for path, entry in filtered.items() if sizes[entry.oid] < _SMALLEST_FILTERED}

@@ -3,7 +3,6 @@
 from okfkit.base.digests import short_hash
 from okfkit.base.identity import FOR_CLONES
 from okfkit.base.opened_vaults import identify, identity_of, vault_folder
-from okfkit.base.patterns import path_matcher
 from okfkit.base.settings import published
 from okfkit.base.settings.load import load_settings
 from okfkit.base.settings.restrictions import overlaid, restrictions_in
@@ -12,13 +11,14 @@ from okfkit.vault.hiding import waiting_places
 from okfkit.vault.scan import literal_pattern
 from okfkit_sync.git.objects import list_tree
 from okfkit_sync.git.repository import Repository
+from okfkit_sync.privacy.paths import matcher
 
 
 def _safe_to_publish(repo: Repository, patterns: tuple[str, ...], known: list[str]) -> list[str]:
     """Return the patterns that match a committed file. Any other could give away the name of an excluded one."""
     wanted = [pattern for pattern in patterns if not pattern.startswith("!")]
     paths = [] if set(wanted) <= set(known) else list(map(repo.vault_path, list_tree(repo, repo.head())))
-    return [pattern for pattern in wanted if pattern in known or any(map(path_matcher([pattern]), paths))]
+    return [pattern for pattern in wanted if pattern in known or any(map(matcher((pattern,)), paths))]
 
 
 def _still_hidden_patterns(repo: Repository) -> list[str]:
@@ -27,7 +27,7 @@ def _still_hidden_patterns(repo: Repository) -> list[str]:
         return []
     pushed = list(map(repo.vault_path, list_tree(repo, repo.resolve(upstream.tracking_ref))))
     patterns = (f"/{literal_pattern(place.rstrip('/'))}" for place in places)
-    return [pattern for pattern in patterns if any(map(path_matcher([pattern]), pushed))]
+    return [pattern for pattern in patterns if any(map(matcher((pattern,)), pushed))]
 
 
 def exchange_restrictions(repo: Repository, settings: Settings) -> None:
