@@ -32,9 +32,7 @@ docs: .venv/installed
 
 # Brings the Chinese catalogue in line with the messages in the code; translate the new ones afterwards.
 messages: .venv/installed-dev
-	$(BIN)/pybabel -q extract --no-location --sort-output --project okfkit -o .venv/okfkit.pot okfkit sync validators
-	$(BIN)/pybabel -q update -i .venv/okfkit.pot -o $(CATALOGUE) -l zh -D okfkit -N --ignore-obsolete --no-wrap \
-		--ignore-pot-creation-date
+	$(BIN)/python -m okfkit.locale.messages
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

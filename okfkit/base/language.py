@@ -47,3 +47,13 @@ def ngettext(singular: str, plural: str, count: int) -> str:
 def N_(message: str) -> str:
     """Mark a constant for the catalogue; translate it with `_` where it is shown."""
     return message
+
+
+def sentence_gap() -> str:
+    """Return what stands between two sentences: a space, or nothing in Chinese."""
+    return " " if language() == "en" else ""
+
+
+def sentences(*parts: str) -> str:
+    """Join translated sentences, leaving out the empty ones."""
+    return sentence_gap().join(filter(None, parts))

@@ -7,24 +7,33 @@ from collections.abc import Iterator
 
 import click
 
+from okfkit.base.language import _, ngettext
 from okfkit.cli.output import printable
-from okfkit_validators.finding import Finding, Report
+from okfkit_validators.finding import Finding, Report, Severity
 
 FEW = 40  # up to this many findings are all shown, by file
 EXAMPLES = 5  # findings of each rule, when there are more
-_COLOURS = {"error": "red", "warning": "yellow"}
+_COLOURS: dict[Severity, str] = {"error": "red", "warning": "yellow"}
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def severity_name(severity: Severity) -> str:
+    return _("error") if severity == "error" else _("warning")
+
+
+def _counted(severity: Severity, count: int) -> str:
+    if severity == "error":
+        return ngettext("{count:,} error", "{count:,} errors", count).format(count=count)
+    return ngettext("{count:,} warning", "{count:,} warnings", count).format(count=count)
 
 
 def _by_file(findings: list[Finding]) -> Iterator[str]:
+    names = {severity: severity_name(severity) for severity in _COLOURS}
+    width = max(map(len, names.values()))
     for path, group in itertools.groupby(findings, lambda finding: finding.path):
         yield click.style(printable(path), bold=True)
         for finding in group:
             place = f"{finding.line}:{finding.column}"
-            label = click.style(f"{finding.severity:7}", fg=_COLOURS[finding.severity])
+            label = click.style(names[finding.severity].ljust(width), fg=_COLOURS[finding.severity])
             rule = click.style(f"[{finding.rule}]", dim=True)
             yield f"  {place:7} {label} {printable(finding.message)} {rule}"
         yield ""
@@ -33,12 +42,13 @@ def _by_file(findings: list[Finding]) -> Iterator[str]:
 def _by_rule(findings: list[Finding]) -> Iterator[str]:
     counts = Counter((finding.severity, finding.rule) for finding in findings)
     for (severity, rule), count in sorted(counts.items(), key=lambda item: (item[0][0], -item[1], item[0][1])):
-        yield f"{click.style(rule, bold=True)}: {click.style(_count(count, severity), fg=_COLOURS[severity])}"
+        yield f"{click.style(rule, bold=True)}: {click.style(_counted(severity, count), fg=_COLOURS[severity])}"
         group = (finding for finding in findings if finding.rule == rule and finding.severity == severity)
         for finding in itertools.islice(group, EXAMPLES):
             yield printable(f"  {finding.path}:{finding.line}:{finding.column}  {finding.message}")
         if count > EXAMPLES:
-            yield f"  ... and {count - EXAMPLES:,} more: okfkit validate --rule {rule} --all"
+            more = _("... and {count:,} more: {command}")
+            yield "  " + more.format(count=count - EXAMPLES, command=f"okfkit validate --rule {rule} --all")
         yield ""
 
 
@@ -46,8 +56,13 @@ def text_lines(report: Report, *, everything: bool) -> Iterator[str]:
     """Yield the findings and a summary. Many findings are grouped by rule, unless `everything` is set."""
     yield from (_by_file if everything or len(report.findings) <= FEW else _by_rule)(report.findings)
     if not report.notes:
-        yield "No note was read: there is no `.md` file here, or all are hidden, ignored or templates."
-    yield f"{_count(report.notes, 'note')}, {_count(report.errors, 'error')}, {_count(report.warnings, 'warning')}."
+        yield _("No note was read: there is no `.md` file here, or all are hidden, ignored or templates.")
+    message = _("{notes}, {errors}, {warnings}.")
+    yield message.format(
+        notes=ngettext("{count:,} note", "{count:,} notes", report.notes).format(count=report.notes),
+        errors=_counted("error", report.errors),
+        warnings=_counted("warning", report.warnings),
+    )
 
 
 def _escaped(text: str, special: str) -> str:

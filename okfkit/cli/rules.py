@@ -2,6 +2,8 @@
 
 import click
 
+from okfkit.base.language import _
+from okfkit.cli.findings import severity_name
 from okfkit.cli.output import json_option, print_json, print_table, say
 from okfkit_validators.rules import all_rules, rule_named
 
@@ -18,14 +20,18 @@ def rules(name: str | None, as_json: bool) -> None:
     """
     chosen = [rule_named(name)] if name else all_rules()
     if as_json:
-        keys = ("name", "severity", "section", "explanation")
-        print_json({"rules": [{key: getattr(rule, key) for key in keys} for rule in chosen]})
+        keys = ("name", "severity", "section")
+        rows = [{key: getattr(rule, key) for key in keys} | {"explanation": _(rule.explanation)} for rule in chosen]
+        print_json({"rules": rows})
     elif name:
         rule = chosen[0]
-        say(f"{rule.name} ({rule.severity}{rule.section and f', OKF section {rule.section}'})", bold=True)
-        say(click.wrap_text(rule.explanation, 100))
-        say(f"To switch it off, add it to the list in `okfkit config set --shared validate.off {rule.name}`.")
+        heading = _("{rule} ({severity}, OKF section {section})") if rule.section else _("{rule} ({severity})")
+        say(heading.format(rule=rule.name, severity=severity_name(rule.severity), section=rule.section), bold=True)
+        say(click.wrap_text(_(rule.explanation), 100))
+        message = _("To switch it off, add it to the list in `okfkit config set --shared validate.off {name}`.")
+        say(message.format(name=rule.name))
     else:
         print_table(
-            ("rule", "severity", "section", "checks"), ((r.name, r.severity, r.section, r.explanation) for r in chosen)
+            (_("rule"), _("severity"), _("section"), _("checks")),
+            ((rule.name, severity_name(rule.severity), rule.section, _(rule.explanation)) for rule in chosen),
         )

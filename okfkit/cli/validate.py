@@ -2,6 +2,7 @@
 
 import click
 
+from okfkit.base.language import _, sentences
 from okfkit.cli.context import current_vault, fresh_cache, named_vault
 from okfkit.cli.findings import annotation_lines, text_lines
 from okfkit.cli.output import json_option, print_diff, print_json, say
@@ -60,12 +61,12 @@ def validate_command(
         fixed = {"fixed": repaired, "diff": changes} if repairs else {}
         print_json(report._asdict() | {"findings": findings} | fixed, plain=True)
     elif diff:
-        print_diff(changes or "Nothing to repair.\n")
+        print_diff(changes or _("Nothing to repair."))
     elif github:
         click.echo("\n".join(line for root, part in reports.items() for line in annotation_lines(part, root)))
     else:
         click.echo("\n".join(text_lines(report, everything=everything)))
         if fix:
-            uncommitted = " ".join(text for outcome in repairs for text in (outcome.uncommitted, *outcome.notices))
-            say(f"Notes repaired: {len(repaired):,}. {uncommitted}".strip())
+            notices = [text for outcome in repairs for text in (outcome.uncommitted, *outcome.notices)]
+            say(sentences(_("Notes repaired: {count:,}.").format(count=len(repaired)), *notices))
     return 1 if report.errors or (strict and report.warnings) else 0

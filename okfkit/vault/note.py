@@ -4,6 +4,7 @@ import marshal
 from typing import Any, Literal, NamedTuple
 
 from okfkit.base.digests import blob_id
+from okfkit.base.language import _
 from okfkit.vault.root import nfc
 
 CIPHERTEXT = b"\0GITCRYPT\0"  # how git-crypt starts an encrypted file
@@ -46,14 +47,26 @@ class Heading(NamedTuple):
 
 
 class ReadProblem(NamedTuple):
-    """Describes something that kept the note, or its frontmatter, from being read."""
+    """Describes something that kept the note, or its frontmatter, from being read.
+
+    It is cached with the note, so its texts are marked with `N_` and translated only when they are shown.
+    """
 
     kind: Literal["unreadable", "not-utf8", "too-large", "frontmatter-broken", "frontmatter-limit"]
     line: int
     column: int
-    message: str
-    hint: str
+    cause: str
+    next_step: str
+    fields: dict[str, str | int] | None = None  # the values of the `{named}` fields in `cause`
     typed: bool = False  # the block that cannot be read has a `type` line
+
+    @property
+    def message(self) -> str:
+        return _(self.cause).format_map(self.fields or {})
+
+    @property
+    def hint(self) -> str:
+        return _(self.next_step)
 
 
 class Note(NamedTuple):

@@ -1,25 +1,13 @@
-import ast
 import re
 
 from babel.messages.pofile import read_po
 
-from tests.support.vaults import PROJECT
+from okfkit.locale.messages import CATALOGUE, messages_in_code
 
 
 def catalogue():
-    with (PROJECT / "okfkit/locale/zh/LC_MESSAGES/okfkit.po").open("rb") as file:
+    with CATALOGUE.open("rb") as file:
         return [message for message in read_po(file) if message.id]
-
-
-def messages_in_code():
-    """From the syntax tree, so as to find those in f-strings too, which Babel misses on Python 3.11."""
-    files = (file for folder in ("okfkit", "sync", "validators") for file in (PROJECT / folder).rglob("*.py"))
-    for node in (node for file in files for node in ast.walk(ast.parse(file.read_bytes()))):
-        match node:
-            case ast.Call(ast.Name("_" | "N_"), [ast.Constant(message)]):
-                yield message
-            case ast.Call(ast.Name("ngettext"), [ast.Constant(singular), ast.Constant(plural), _]):
-                yield singular, plural
 
 
 def fields_and_commands(text):

@@ -3,6 +3,7 @@
 import sqlite3
 
 from okfkit.base.errors import OkfError
+from okfkit.base.language import _, sentences
 from okfkit.vault.cache import Cache
 from okfkit_validators.bundle import standard_of
 from okfkit_validators.links import outside_comments
@@ -14,7 +15,7 @@ def _active_rules(cache: Cache) -> list[Rule]:
     try:
         off = [rule_named(name) for name in cache.vault.settings.validate.off]
     except OkfError as error:
-        raise OkfError(f"The setting validate.off is wrong. {error.message}", error.hint) from None
+        raise OkfError(sentences(_("The setting validate.off is wrong."), error.message), error.hint) from None
     return [rule for rule in all_rules() if rule not in off]
 
 

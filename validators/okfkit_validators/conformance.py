@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from okfkit.base.errors import nearest
+from okfkit.base.language import _, sentences
 from okfkit.base.times import parse_time
 from okfkit.vault.note import Note
 from okfkit.vault.topic import TOPIC
@@ -17,7 +18,7 @@ _TYPE_LINE = re.compile(r"(?m)^[Tt]ype *[:：=] *\S+$")
 def _problem(subject: Subject, *kinds: str, conformance: bool) -> Iterator[Fault]:
     if (problem := subject.note.problem) and problem.kind in kinds:
         yield Fault(
-            problem.line, problem.column, f"{problem.message} {problem.hint}", conformance and subject.must_conform
+            problem.line, problem.column, sentences(problem.message, problem.hint), conformance and subject.must_conform
         )
 
 
@@ -53,12 +54,13 @@ def frontmatter_missing(subject: Subject) -> Iterator[Fault]:
         return
     error = subject.must_conform and not subject.draft
     if re.match(r"\s+---[ \t]*\n[\w-]+:", note.body):
-        yield Fault(
-            1, 1, "The frontmatter does not start on line 1, so it is read as text. Remove what is above it.", error
-        )
+        message = _("The frontmatter does not start on line 1, so it is read as text. Remove what is above it.")
+        yield Fault(1, 1, message, error)
     elif subject.must_conform:
-        hint = f"Start it with the lines `---`, `type: {_likely_type(note)}` and `---`."
-        yield Fault(1, 1, f"The note has no frontmatter. {hint}", error)
+        message = _("The note has no frontmatter. Start it with the lines `---`, `type: {type}` and `---`.").format(
+            type=_likely_type(note)
+        )
+        yield Fault(1, 1, message, error)
 
 
 @rule(RuleScope.NOTE)
@@ -67,7 +69,8 @@ def frontmatter_stacked(subject: Subject) -> Iterator[Fault]:
     note = subject.note
     if note.block == "stacked":
         line = note.body_line + note.body.count("\n", 0, note.body.find("---"))
-        yield Fault(line, 1, "A second frontmatter block is read as text. Move its keys into the first, and delete it.")
+        message = _("A second frontmatter block is read as text. Move its keys into the first, and delete it.")
+        yield Fault(line, 1, message)
 
 
 @rule(RuleScope.CONCEPT, "4.1", "error")
@@ -75,21 +78,23 @@ def type_missing(subject: Subject) -> Iterator[Fault]:
     """`type` is the one key that a concept must have, and it is text. Under OKF 0.3 its absence is a warning."""
     note, error = subject.note, not subject.draft
     if written := next((key for key in note.capitalised if key.lower() == "type"), None):
-        yield at(note, ("type",), f"OKF's keys are in lower case. Did you mean `type` for `{written}`?", error=error)
+        message = _("OKF's keys are in lower case. Did you mean `type` for `{written}`?").format(written=written)
+        yield at(note, ("type",), message, error=error)
     elif note.type:
         return
     elif note.meta.get("type") not in (None, []) and not isinstance(note.meta["type"], str):
-        yield at(note, ("type",), "`type` is not text. Write one name, such as `type: Topic`.", error=error)
+        yield at(note, ("type",), _("`type` is not text. Write one name, such as `type: Topic`."), error=error)
     elif "type" in note.meta:
-        yield at(note, ("type",), "`type` is empty. Give it a value, such as `Topic`.", error=error)
+        yield at(note, ("type",), _("`type` is empty. Give it a value, such as `Topic`."), error=error)
     elif guess := mistyped_type(note):
-        yield at(note, (guess,), f"There is no `type`. Did you mean `type` for `{guess}`?", error=error)
+        message = _("There is no `type`. Did you mean `type` for `{guess}`?").format(guess=guess)
+        yield at(note, (guess,), message, error=error)
     elif line := misplaced_type(note):
-        yield Fault(
-            1, 1, f"The `type` on line {line} is not read. Move it between the note's first two `---` lines.", error
-        )
+        message = _("The `type` on line {line} is not read. Move it between the note's first two `---` lines.")
+        yield Fault(1, 1, message.format(line=line), error)
     else:
-        yield Fault(1, 1, f"There is no `type`. Add one, such as `type: {_likely_type(note)}`.", error)
+        message = _("There is no `type`. Add one, such as `type: {type}`.").format(type=_likely_type(note))
+        yield Fault(1, 1, message, error)
 
 
 def mistyped_type(note: Note) -> str | None:
@@ -116,12 +121,13 @@ def index_frontmatter(subject: Subject) -> Iterator[Fault]:
     if note.name != "index" or note.block not in ("present", "stacked"):
         return
     if note.path != "index.md":
-        yield Fault(1, 1, "Only the root index.md may have frontmatter. Remove the block, or rename the file.", True)
+        yield Fault(1, 1, _("Only the root index.md may have frontmatter. Remove the block, or rename the file."), True)
         return
     known = _ROOT_KEYS if subject.draft else _ROOT_KEYS[:1]
     if extra := [key for key in note.meta if key not in known and not (subject.draft and key.startswith("x-"))]:
         keys = ", ".join(f"`{key}`" for key in extra)
-        yield at(note, (extra[0],), f"OKF gives the root index.md no {keys}. Remove what you do not need.")
+        message = _("OKF gives the root index.md no {keys}. Remove what you do not need.").format(keys=keys)
+        yield at(note, (extra[0],), message)
 
 
 @rule(RuleScope.RESERVED, "8", "error")
@@ -129,8 +135,8 @@ def index_structure(subject: Subject) -> Iterator[Fault]:
     """An `index.md` groups its entries under headings."""
     note = subject.note
     if note.name == "index" and note.body.strip() and not note.headings:
-        hint = "Put a heading over a list of `* [Title](path.md) - description`, or rename the file."
-        yield Fault(note.body_line, 1, f"The index has no heading. {hint}", True)
+        hint = _("Put a heading over a list of `* [Title](path.md) - description`, or rename the file.")
+        yield Fault(note.body_line, 1, sentences(_("The index has no heading."), hint), True)
 
 
 @rule(RuleScope.RESERVED, "12")
@@ -138,14 +144,15 @@ def version_unknown(subject: Subject) -> Iterator[Fault]:
     """The bundle declares a version of OKF that okfkit does not know, so it is checked as the nearest one."""
     note = subject.note
     if note.path == "index.md" and (version := note.text("okf_version")) not in ("", "0.1", "0.2", "0.3"):
-        yield at(note, ("okf_version",), f'OKF {shown(version)} is not known. Write "0.2" or "0.3", or upgrade okfkit.')
+        message = _('OKF {version} is not known. Write "0.2" or "0.3", or upgrade okfkit.')
+        yield at(note, ("okf_version",), message.format(version=shown(version)))
 
 
 @rule(RuleScope.RESERVED, "9", "error")
 def log_frontmatter(subject: Subject) -> Iterator[Fault]:
     """A `log.md` has no frontmatter. OKF 0.2 does not say so in words, so there it is a warning."""
     if subject.note.name == "log" and subject.note.block in ("present", "stacked"):
-        yield Fault(1, 1, "A log.md has no frontmatter. Remove the block.", subject.draft)
+        yield Fault(1, 1, _("A log.md has no frontmatter. Remove the block."), subject.draft)
 
 
 def _is_date(text: str) -> bool:
@@ -161,10 +168,12 @@ def log_dates(subject: Subject) -> Iterator[Fault]:
     headings = [heading for heading in note.headings if heading.level == 2 and not heading.nested]
     for heading in headings:
         if not _is_date(heading.text):
-            yield Fault(heading.line, 1, f"{shown(heading.text)} is not a date. Write `## YYYY-MM-DD`.", True)
+            message = _("{heading} is not a date. Write `## YYYY-MM-DD`.").format(heading=shown(heading.text))
+            yield Fault(heading.line, 1, message, True)
     if not headings and (entry := re.search(r"(?m)^[-*+] ", note.body)):
         line = note.body_line + note.body.count("\n", 0, entry.start())
-        yield Fault(line, 1, "The entries have no date. Put a `## YYYY-MM-DD` heading over them.", True)
+        yield Fault(line, 1, _("The entries have no date. Put a `## YYYY-MM-DD` heading over them."), True)
     for upper, lower in pairwise(heading for heading in headings if _is_date(heading.text)):
         if lower.text > upper.text:
-            yield Fault(lower.line, 1, f"{lower.text} is below the older {upper.text}. Put the newest first.")
+            message = _("{date} is below the older {older}. Put the newest first.")
+            yield Fault(lower.line, 1, message.format(date=lower.text, older=upper.text))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from okfkit.base.errors import nearest
+from okfkit.base.language import _, sentences
 from okfkit.base.times import parse_instant, parse_time
 from okfkit.vault.note import KNOWN_KEYS, Key, Note
 from okfkit.vault.topic import STATUSES, find_section, status_of
@@ -22,7 +23,8 @@ def not_text(note: Note, *keys: Key) -> Iterator[Fault]:
     """Yield a fault for each of these keys that has a list or a mapping in place of text."""
     for key in keys:
         if (value := note.value(*key)) and isinstance(value, list | dict) and not is_unquoted_link(value):
-            yield at(note, key, f"{spelled(key)} should be one piece of text. Put it on one line, in quotes.")
+            message = _("{key} should be one piece of text. Put it on one line, in quotes.").format(key=spelled(key))
+            yield at(note, key, message)
 
 
 def is_unquoted_link(value: object) -> bool:
@@ -33,17 +35,18 @@ def is_unquoted_link(value: object) -> bool:
 def _not_record(note: Note, key: Key, *required: str) -> Iterator[Fault]:
     if not isinstance(note.value(*key), dict):
         example = ", ".join(f"{name}: ..." for name in required)
-        yield at(note, key, f"{spelled(key)} should be a mapping. Write `{{{example}}}`.")
+        message = _("{key} should be a mapping. Write `{{{example}}}`.").format(key=spelled(key), example=example)
+        yield at(note, key, message)
         return
     for name in required:
         if not given(note, *key, name):
-            yield at(note, key, f"{spelled(key)} has no `{name}`. Add it.")
+            yield at(note, key, _("{key} has no `{name}`. Add it.").format(key=spelled(key), name=name))
         yield from not_text(note, (*key, name))
 
 
 def _not_list(subject: Subject, *key: str) -> Iterator[Fault]:
     if not subject.draft and given(subject.note, *key) and not isinstance(subject.note.value(*key), list):
-        yield at(subject.note, key, f"{spelled(key)} should be a list. Put its items in `[ ]`.")
+        yield at(subject.note, key, _("{key} should be a list. Put its items in `[ ]`.").format(key=spelled(key)))
 
 
 def time_keys(note: Note) -> Iterator[Key]:
@@ -67,10 +70,12 @@ def text_cut_short(subject: Subject) -> Iterator[Fault]:
     """Without quotes, YAML drops a text from ` #` on, as in `PR #77`, and a first word that starts with `!` or `&`."""
     note = subject.note
     for key, whole in note.cut_short:
-        read = shown(note.text(*key)) if note.text(*key) else "empty"
-        sign = whole[0] if whole[0] in "!&" else "#"
-        cause = f"{spelled(key)} is read as {read}, because `{sign}` has a meaning in YAML."
-        yield at(note, key, f"{cause} Put the value in quotes; `okfkit validate --fix` does.")
+        if read := note.text(*key):
+            cause = _("{key} is read as {read}, because `{sign}` has a meaning in YAML.")
+        else:
+            cause = _("{key} is read as empty, because `{sign}` has a meaning in YAML.")
+        cause = cause.format(key=spelled(key), read=shown(read), sign=whole[0] if whole[0] in "!&" else "#")
+        yield at(note, key, sentences(cause, _("Put the value in quotes; `okfkit validate --fix` does.")))
 
 
 @rule(RuleScope.CONCEPT)
@@ -79,10 +84,12 @@ def key_capitalised(subject: Subject) -> Iterator[Fault]:
     note = subject.note
     for key in note.capitalised:
         if key.lower() != "type":  # that is `type-missing`
-            yield at(note, (key.lower(),), f"Other readers of OKF miss `{key}`. Write `{key.lower()}`.")
+            message = _("Other readers of OKF miss `{key}`. Write `{lower}`.").format(key=key, lower=key.lower())
+            yield at(note, (key.lower(),), message)
     for key in note.meta:
         if not key.islower() and key.lower() in KNOWN_KEYS and key.lower() != "project":  # each project counts
-            yield at(note, (key,), f"`{key}` is not read, because `{key.lower()}` is there too. Keep one of the two.")
+            message = _("`{key}` is not read, because `{lower}` is there too. Keep one of the two.")
+            yield at(note, (key,), message.format(key=key, lower=key.lower()))
 
 
 def is_legal_tag(tag: str) -> bool:
@@ -98,7 +105,8 @@ def tag_illegal(subject: Subject) -> Iterator[Fault]:
         return
     for key in note.items("tags"):
         if not is_legal_tag(tag := note.text(*key).strip()):
-            yield at(note, key, f"{shown(tag)} is no tag to Obsidian. Use letters, digits, `_`, `-` and `/`.")
+            message = _("{tag} is no tag to Obsidian. Use letters, digits, `_`, `-` and `/`.").format(tag=shown(tag))
+            yield at(note, key, message)
 
 
 @rule(RuleScope.CONCEPT, "4.1", keys="tags")
@@ -108,7 +116,8 @@ def tags_shape(subject: Subject) -> Iterator[Fault]:
     if type(tags := note.meta["tags"]) is list and set(map(type, tags)) <= {str}:
         return
     if re.search("[,，]", note.text("tags")):
-        yield at(note, ("tags",), f"{shown(note.text('tags'))} is one tag. Write a list, as in `[a, b]`.")
+        message = _("{tags} is one tag. Write a list, as in `[a, b]`.").format(tags=shown(note.text("tags")))
+        yield at(note, ("tags",), message)
     else:
         yield from _not_list(subject, "tags")
         yield from not_text(note, *note.items("tags"))
@@ -123,13 +132,14 @@ def sources_shape(subject: Subject) -> Iterator[Fault]:
     for source in note.items("sources"):
         yield from _not_record(note, source, "resource")
         if (name := note.text(*source, "id")) in ids:
-            yield at(note, (*source, "id"), f"Two sources have the id {shown(name)}. Rename one.")
+            yield at(note, (*source, "id"), _("Two sources have the id {name}. Rename one.").format(name=shown(name)))
         ids |= {name} - {""}
         if given(note, *(key := (*source, "usage_count"))):
             if type(count := note.value(*key)) is not int or count < 0:
-                yield at(note, key, f"{spelled(key)} should be a whole number. Write digits alone.")
+                yield at(note, key, _("{key} should be a whole number. Write digits alone.").format(key=spelled(key)))
             elif not given(note, "usage_window") and not given(note, *source, "usage_window"):
-                yield at(note, key, f"{spelled(key)} has no period. Add `usage_window: {{from: ..., to: ...}}`.")
+                message = _("{key} has no period. Add `usage_window: {{from: ..., to: ...}}`.").format(key=spelled(key))
+                yield at(note, key, message)
     for owner in [(), *note.items("sources")]:
         if given(note, *owner, "usage_window"):
             yield from _not_record(note, (*owner, "usage_window"), "from", "to")
@@ -144,8 +154,13 @@ def footnote_source(subject: Subject) -> Iterator[Fault]:
     for line, text in enumerate(note.body.split("\n"), note.body_line):
         for found in re.finditer(r"`[^`]*`|\[\^([^\s\]\[]{1,200})\](?!:)", text):
             if (label := found[1]) and label not in ids and not label.isdigit() and not in_code(note, line):
-                hint = f"Did you mean `[^{guess}]`?" if (guess := nearest(label, sorted(ids))) else "Add that source."
-                yield Fault(line, found.start() + 1, f"No source has the id {shown(label)}. {hint}")
+                hint = (
+                    _("Did you mean `[^{guess}]`?").format(guess=guess)
+                    if (guess := nearest(label, sorted(ids)))
+                    else _("Add that source.")
+                )
+                message = _("No source has the id {label}.").format(label=shown(label))
+                yield Fault(line, found.start() + 1, sentences(message, hint))
 
 
 @rule(RuleScope.CONCEPT, "5.2", keys="generated")
@@ -169,9 +184,8 @@ def actor_format(subject: Subject) -> Iterator[Fault]:
     for key in [("generated", "by"), *((*check, "by") for check in note.items("verified"))]:
         scheme = r"[a-z][\w+.-]*" if subject.draft else "human|process|team"
         if (actor := note.text(*key)) and not re.fullmatch(rf"[^\s/]+/\S+|(?:{scheme}):\S.*", actor):
-            yield at(
-                note, key, f"{shown(actor)} is not an actor. Write `human:id`, `process:id` or `producer/version`."
-            )
+            message = _("{actor} is not an actor. Write `human:id`, `process:id` or `producer/version`.")
+            yield at(note, key, message.format(actor=shown(actor)))
 
 
 @rule(RuleScope.CONCEPT, "5")
@@ -180,9 +194,10 @@ def time_format(subject: Subject) -> Iterator[Fault]:
     note = subject.note
     for key in time_keys(note):
         if (moment := parse_time(text := note.text(*key))) is None:
-            yield at(note, key, f"{spelled(key)} is not a time. Write it as `2026-06-30T14:00:00Z`.")
+            yield at(note, key, _("{key} is not a time. Write it as `2026-06-30T14:00:00Z`.").format(key=spelled(key)))
         elif moment.tzinfo is None and not (subject.draft and len(text) == 10):
-            yield at(note, key, f"{spelled(key)} has no UTC offset. `okfkit validate --fix` adds one.")
+            message = _("{key} has no UTC offset. `okfkit validate --fix` adds one.").format(key=spelled(key))
+            yield at(note, key, message)
 
 
 @rule(RuleScope.CONCEPT, "5.4", keys="status")
@@ -191,9 +206,12 @@ def status_value(subject: Subject) -> Iterator[Fault]:
     note = subject.note
     if given(note, "status") and (status := note.text("status")) not in STATUSES:
         hint = (
-            f"Did you mean `{guess}`?" if (guess := nearest(status, STATUSES)) else "Use draft, stable or deprecated."
+            _("Did you mean `{guess}`?").format(guess=guess)
+            if (guess := nearest(status, STATUSES))
+            else _("Use draft, stable or deprecated.")
         )
-        yield at(note, ("status",), f"{shown(status) if status else 'This'} is not a status. {hint}")
+        cause = _("{status} is not a status.").format(status=shown(status)) if status else _("This is not a status.")
+        yield at(note, ("status",), sentences(cause, hint))
 
 
 @rule(RuleScope.CONCEPT, "5.4", keys="superseded_by")
@@ -201,7 +219,8 @@ def superseded_but_current(subject: Subject) -> Iterator[Fault]:
     """`superseded_by` is followed only from a deprecated note."""
     note = subject.note
     if given(note, "superseded_by") and status_of(note) != "deprecated":
-        yield at(note, ("superseded_by",), "The note has a successor but is not deprecated. Set `status: deprecated`.")
+        message = _("The note has a successor but is not deprecated. Set `status: deprecated`.")
+        yield at(note, ("superseded_by",), message)
 
 
 @rule(RuleScope.CONCEPT, "5.5", keys="stale_after")
@@ -209,7 +228,9 @@ def stale(subject: Subject) -> Iterator[Fault]:
     """The instant in `stale_after` has passed. (`okfkit list --stale` also shows topics that are stale by age.)"""
     note = subject.note
     if (instant := parse_instant(text := note.text("stale_after"))) is not None and status_of(note) != "deprecated":
-        message = f"The note has been stale since {text}. Check it, then move or remove `stale_after`."
+        message = _("The note has been stale since {time}. Check it, then move or remove `stale_after`.").format(
+            time=text
+        )
         yield at(note, ("stale_after",), message)._replace(since=instant)
 
 
@@ -221,13 +242,13 @@ def computation_shape(subject: Subject) -> Iterator[Fault]:
     if note.type != "Attested Computation":
         return
     if not given(note, "runtime"):
-        yield at(note, ("type",), "The computation has no `runtime`. Add one, such as `runtime: python`.")
+        yield at(note, ("type",), _("The computation has no `runtime`. Add one, such as `runtime: python`."))
     yield from not_text(note, ("runtime",), ("computation",))
     yield from _not_list(subject, "parameters")
     for parameter in note.items("parameters"):
         yield from _not_record(note, parameter, "name", "type")
         if given(note, *(key := (*parameter, "required"))) and not isinstance(note.value(*key), bool):
-            yield at(note, key, f"{spelled(key)} is not a boolean. Write `true` or `false`.")
+            yield at(note, key, _("{key} is not a boolean. Write `true` or `false`.").format(key=spelled(key)))
     for role in ("executor", "attester"):
         if given(note, role):
             yield from _not_record(note, (role,), "resource")
@@ -235,5 +256,6 @@ def computation_shape(subject: Subject) -> Iterator[Fault]:
     section = find_section(note, ("Computation",))
     blocks = [first for first, _ in note.code if section and section.heading.line < first < section.end]
     if (count := len(blocks) + given(note, "computation")) != 1:
-        hint = "Give either a `computation` file or one code block under `# Computation`."
-        yield at(note, ("computation" if count else "type",), f"There are {count} computations. {hint}")
+        hint = _("Give either a `computation` file or one code block under `# Computation`.")
+        cause = _("There are {count} computations.").format(count=count)
+        yield at(note, ("computation" if count else "type",), sentences(cause, hint))

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from okfkit.base.language import _
 from okfkit.vault.cache import Cache, Edge
 from okfkit.vault.note import id_of
 from okfkit.vault.scan import Stamp
@@ -25,7 +26,8 @@ def name_not_portable(cache: Cache) -> Iterator[tuple[str, Fault]]:
         if path not in reported:
             reported.add(path)
             part = found[0].lstrip("/\0")
-            yield path, Fault(1, 1, f"Windows cannot store this path, because of {part!r}. Rename it.")
+            message = _("Windows cannot store this path, because of {part!r}. Rename it.").format(part=part)
+            yield path, Fault(1, 1, message)
 
 
 @rule(RuleScope.NAMES)
@@ -33,14 +35,15 @@ def name_collision(cache: Cache) -> Iterator[tuple[str, Fault]]:
     """On macOS and Windows, two paths that differ only in letter case are one file, and one of the two is lost. So are
     two that differ only in how Unicode spells an accent, of which okfkit reads just one on any system."""
     for path in cache.paths_of_kind(Stamp.TWIN):
-        yield path, Fault(1, 1, "Several names here look like this one, and only one of them is read. Rename them.")
+        yield path, Fault(1, 1, _("Several names here look like this one, and only one of them is read. Rename them."))
     for name in cache.shared_names():
         twins = defaultdict(list)
-        for path, _ in sorted(cache.named(name)):
+        for path, _is_folder in sorted(cache.named(name)):
             twins[path.casefold()].append(path)
         for first, *others in twins.values():
             for path in others:
-                yield path, Fault(1, 1, f"The name differs from {shown(first)} only in letter case. Rename one.")
+                message = _("The name differs from {other} only in letter case. Rename one.").format(other=shown(first))
+                yield path, Fault(1, 1, message)
 
 
 @rule(RuleScope.NAMES)
@@ -48,7 +51,7 @@ def note_extension(cache: Cache) -> Iterator[tuple[str, Fault]]:
     """A note's name ends in `.md`, in small letters. A `.MD`, or Notepad's `.md.txt`, is backed up but not read."""
     for path in cache.paths_of_kind(Stamp.ATTACHMENT):
         if path.lower().endswith((".md", ".md.txt")):
-            yield path, Fault(1, 1, "The file is not read as a note. Rename it to end in `.md`.")
+            yield path, Fault(1, 1, _("The file is not read as a note. Rename it to end in `.md`."))
 
 
 @rule(RuleScope.NAMES, "11", "error")
@@ -56,7 +59,7 @@ def folder_unreadable(cache: Cache) -> Iterator[tuple[str, Fault]]:
     """The system refused to list the folder, so its notes are neither checked, linked, recalled nor backed up."""
     for path in cache.paths_of_kind(Stamp.FORBIDDEN):
         standard = standard_of(cache)
-        message = "The folder cannot be read. Check its permissions, or list it in `notes.ignore`."
+        message = _("The folder cannot be read. Check its permissions, or list it in `notes.ignore`.")
         yield path, Fault(1, 1, message, standard.everywhere or standard.in_topics_folder(path + "/"))
 
 
@@ -88,4 +91,5 @@ def depends_cycle(cache: Cache) -> Iterator[tuple[str, Fault]]:
     for cycle in _cycles(cache.dependencies()):
         steps = [cycle[0].source, *(edge.target for edge in cycle)]
         names = " → ".join(id_of(path).rpartition("/")[2] for path in steps) + ("" if steps[-1] == steps[0] else " → …")
-        yield steps[0], Fault(cycle[0].line, 1, f"`depends` goes in a circle: {names}. Remove one of these.")
+        message = _("`depends` goes in a circle: {names}. Remove one of these.").format(names=names)
+        yield steps[0], Fault(cycle[0].line, 1, message)

@@ -4,6 +4,7 @@ import bisect
 import re
 
 from okfkit.base.errors import nearest
+from okfkit.base.language import _
 from okfkit.vault.cache import Cache
 from okfkit.vault.cache.resolver import name_key
 from okfkit.vault.note import id_of
@@ -40,7 +41,8 @@ class Suggester:
     def hint(self, target: str) -> str:
         """Return the next step for a link to the missing `target`."""
         if len(owners := self._cache.titled(target)) == 1:
-            return f"Did you mean {shown(id_of(owners[0]))}? That is its title or alias; `validate --fix` links to it."
+            message = _("Did you mean {guess}? That is its title or alias; `validate --fix` links to it.")
+            return message.format(guess=shown(id_of(owners[0])))
         if guess := next(iter(owners), None) or self._near(_plain(name_key(target))):
-            return f"Did you mean {shown(guess.removesuffix('.md'))}?"
-        return "Create it, or fix the link."
+            return _("Did you mean {guess}?").format(guess=shown(guess.removesuffix(".md")))
+        return _("Create it, or fix the link.")

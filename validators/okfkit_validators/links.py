@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import PurePosixPath
 
 from okfkit.base.errors import nearest
+from okfkit.base.language import _, sentences
 from okfkit.vault.cache.resolver import Fit, Resolution
 from okfkit.vault.note import Link, Note
 from okfkit.vault.parse.comments import find_comments, line_starts
@@ -47,7 +48,7 @@ def cell_splitting_pipes(note: Note) -> Iterator[tuple[int, int]]:
 def link_splits_cell(subject: Subject) -> Iterator[Fault]:
     """In a table, the `|` before a wikilink's label ends the cell, unless a backslash comes first."""
     for line, column in cell_splitting_pipes(subject.note):
-        yield Fault(line, column, "This `|` splits the link across two cells. `okfkit validate --fix` writes `\\|`.")
+        yield Fault(line, column, _("This `|` splits the link across two cells. `okfkit validate --fix` writes `\\|`."))
 
 
 def _fitting(subject: Subject, fit: Fit) -> Iterator[tuple[Link, str]]:
@@ -57,7 +58,7 @@ def _fitting(subject: Subject, fit: Fit) -> Iterator[tuple[Link, str]]:
 def _targets(subject: Subject) -> Iterator[tuple[Link, Note]]:
     """Yield each link whose findings depend on its target's content, together with that target."""
     notes: dict[str, Note | None] = {subject.note.path: subject.note}
-    for link, (path, _) in subject.doubtful:
+    for link, (path, _fit) in subject.doubtful:
         if subject.cache and path and (link.subpath or link.via == "depends"):
             if path not in notes:
                 notes[path] = subject.cache.note(path)
@@ -69,31 +70,28 @@ def _targets(subject: Subject) -> Iterator[tuple[Link, Note]]:
 @rule(RuleScope.LINKING, "6.1")
 def link_broken(subject: Subject) -> Iterator[Fault]:
     """No file has that name. A title or alias is not a name: Obsidian and OKF find a note by its path alone."""
-    for link, _ in _fitting(subject, "missing"):
+    for link, _path in _fitting(subject, "missing"):
         here = PurePosixPath(subject.note.path).parent
         folders = (*PurePosixPath(link.target.lstrip("/")).parents, *(here / link.target).parents)
         if not (subject.cache and any(subject.cache.is_skipped_folder(str(folder)) for folder in folders)):
-            yield Fault(link.line, link.column, f"Nothing is called {shown(link.target)}.", wanted=link.target)
+            message = _("Nothing is called {target}.").format(target=shown(link.target))
+            yield Fault(link.line, link.column, message, wanted=link.target)
 
 
 @rule(RuleScope.LINKING, "6.1")
 def link_outside(subject: Subject) -> Iterator[Fault]:
     """The link leaves the vault, so it is not followed, and it breaks in a clone."""
-    for link, _ in _fitting(subject, "outside"):
-        yield Fault(
-            link.line, link.column, f"{shown(link.target)} is outside the vault. Move the file in, or use a URL."
-        )
+    for link, _path in _fitting(subject, "outside"):
+        message = _("{target} is outside the vault. Move the file in, or use a URL.").format(target=shown(link.target))
+        yield Fault(link.line, link.column, message)
 
 
 @rule(RuleScope.LINKING)
 def link_ambiguous(subject: Subject) -> Iterator[Fault]:
     """Several files fit the link equally well, and which one Obsidian opens cannot be predicted."""
     for link, path in _fitting(subject, "ambiguous"):
-        yield Fault(
-            link.line,
-            link.column,
-            f"Several files are called {shown(link.target)}. Write the path, as in {shown(path)}.",
-        )
+        message = _("Several files are called {target}. Write the path, as in {path}.")
+        yield Fault(link.line, link.column, message.format(target=shown(link.target), path=shown(path)))
 
 
 @rule(RuleScope.LINKING, "6.1")
@@ -102,11 +100,8 @@ def link_inexact(subject: Subject) -> Iterator[Fault]:
     written, and do not."""
     for link, path in _fitting(subject, "loose"):
         if link.style == "markdown" or subject.draft:
-            yield Fault(
-                link.line,
-                link.column,
-                f"Only Obsidian finds {shown(link.target)}. Write the exact path to {shown(path)}.",
-            )
+            message = _("Only Obsidian finds {target}. Write the exact path to {path}.")
+            yield Fault(link.line, link.column, message.format(target=shown(link.target), path=shown(path)))
 
 
 def _anchor(heading: str) -> str:
@@ -131,8 +126,13 @@ def heading_missing(subject: Subject) -> Iterator[Fault]:
             continue
         if link.subpath not in own[target.path] and not all(_anchor(part) in known for part in parts):
             guess = nearest(_anchor(parts[-1]), islice(known, _MOST_GUESSES))
-            hint = f"Did you mean {shown(known[guess])}?" if guess else "Point the link at one that it has."
-            yield Fault(link.line, link.column, f"{shown(target.name)} has no heading {shown(link.subpath)}. {hint}")
+            hint = (
+                _("Did you mean {guess}?").format(guess=shown(known[guess]))
+                if guess
+                else _("Point the link at one that it has.")
+            )
+            cause = _("{name} has no heading {subpath}.").format(name=shown(target.name), subpath=shown(link.subpath))
+            yield Fault(link.line, link.column, sentences(cause, hint))
 
 
 @rule(RuleScope.LINKING)
@@ -145,7 +145,9 @@ def block_missing(subject: Subject) -> Iterator[Fault]:
         if target.path not in blocks:
             blocks[target.path] = set(_BLOCK_ID.findall(target.body.lower()))
         if link.subpath.lower() not in blocks[target.path]:
-            message = f"{shown(target.name)} has no block {shown(link.subpath)}. Copy the link to the block again."
+            message = _("{name} has no block {subpath}. Copy the link to the block again.").format(
+                name=shown(target.name), subpath=shown(link.subpath)
+            )
             yield Fault(link.line, link.column, message)
 
 
@@ -157,5 +159,10 @@ def depends_deprecated(subject: Subject) -> Iterator[Fault]:
     for link, target in _targets(subject):
         if link.via == "depends" and status_of(target) == "deprecated":
             successor = target.text("superseded_by")
-            hint = f"Depend on {shown(successor)} instead." if successor else "Check that this topic still holds."
-            yield Fault(link.line, link.column, f"{shown(target.name)} is deprecated. {hint}")
+            hint = (
+                _("Depend on {successor} instead.").format(successor=shown(successor))
+                if successor
+                else _("Check that this topic still holds.")
+            )
+            cause = _("{name} is deprecated.").format(name=shown(target.name))
+            yield Fault(link.line, link.column, sentences(cause, hint))

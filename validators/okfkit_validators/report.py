@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 
 from okfkit.base.database import open_cache, transaction
+from okfkit.base.language import language, sentence_gap
 from okfkit.base.version import VERSION
 from okfkit.vault.cache import Cache
 from okfkit_validators.finding import Finding, Report
@@ -21,7 +22,7 @@ CREATE INDEX findings_by_path ON findings (path);
 CREATE TABLE hints (wanted TEXT PRIMARY KEY, hint TEXT)
 """
 _FINDINGS = """
-SELECT path, line, "column", rule, severity, message || coalesce(' ' || hint, '')
+SELECT path, line, "column", rule, severity, message || coalesce(? || hint, '')
 FROM findings LEFT JOIN hints USING (wanted) WHERE since <= ? ORDER BY 1, 2, 3, 4, 6
 """
 
@@ -29,13 +30,15 @@ FROM findings LEFT JOIN hints USING (wanted) WHERE since <= ? ORDER BY 1, 2, 3, 
 def _findings(cache: Cache, now: float) -> list[Finding]:
     vault, settings = cache.vault, cache.vault.settings
     basis = repr((vault.initialised, settings.notes.topics_folder, vars(settings.validate)))
-    with contextlib.closing(open_cache(vault.cache_file(f"findings-{VERSION}-2.db"), _SCHEMA)) as db:
+    # Each language has its own file, since a watcher and a terminal may differ in theirs.
+    file = vault.cache_file(f"findings-{VERSION}-2-{language()}.db")
+    with contextlib.closing(open_cache(file, _SCHEMA)) as db:
         if db.execute("SELECT cursor, basis FROM state").fetchone() != (cache.cursor, basis):
             from okfkit_validators.checking import catch_up  # a repeat run loads no rules
 
             with transaction(db), transaction(cache.db, write=False):
                 catch_up(db, cache, basis)
-        return list(map(Finding._make, db.execute(_FINDINGS, [now])))
+        return list(map(Finding._make, db.execute(_FINDINGS, [sentence_gap(), now])))
 
 
 def _report(notes: int, findings: list[Finding]) -> Report:

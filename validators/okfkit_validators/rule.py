@@ -56,7 +56,7 @@ class Rule(NamedTuple):
     scope: RuleScope
     severity: Severity  # the worst that it can report
     section: str  # of the OKF specification
-    explanation: str
+    explanation: str  # in English; the catalogue has its translation
     keys: frozenset[str]  # if any are given, a note that has none of them is skipped
     check: Callable[[Any], Iterator[Any]]
 

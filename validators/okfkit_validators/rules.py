@@ -8,6 +8,7 @@ import okfkit_validators.layout
 import okfkit_validators.links
 import okfkit_validators.topics  # noqa: F401 (importing a module of rules adds them to the table)
 from okfkit.base.errors import OkfError, nearest
+from okfkit.base.language import _
 from okfkit.vault.note import Note
 from okfkit_validators.finding import Finding
 from okfkit_validators.rule import RULES, Fault, Rule, RuleScope, Subject
@@ -22,7 +23,10 @@ def rule_named(name: str) -> Rule:
     """Return the rule with this name, or raise an error that suggests the nearest name."""
     if name not in RULES:
         guess = nearest(name, RULES, 50)
-        raise OkfError(f"There is no rule {name}.", f"Did you mean {guess}?" if guess else "`okfkit rules` lists them.")
+        raise OkfError(
+            _("There is no rule {name}.").format(name=name),
+            _("Did you mean {guess}?").format(guess=guess) if guess else _("`okfkit rules` lists them."),
+        )
     return RULES[name]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from okfkit.base.errors import nearest
+from okfkit.base.language import _, sentences
 from okfkit.base.times import parse_time
 from okfkit.vault.conflicts import marker_lines
 from okfkit.vault.cue_paths import path_fault
@@ -26,11 +27,11 @@ def topic_key_shape(subject: Subject) -> Iterator[Fault]:
         if not is_unquoted_link(note.meta.get(name)):
             yield from not_text(note, *note.items(name))
     if any(isinstance(note.value(*key), dict) for key in note.items("project")):
-        yield at(note, ("project",), "`project` is not a name or a list of names. Write `shop` or `[shop, blog]`.")
+        yield at(note, ("project",), _("`project` is not a name or a list of names. Write `shop` or `[shop, blog]`."))
     if given(note, "pinned") and not isinstance(note.meta["pinned"], bool):
-        yield at(note, ("pinned",), "`pinned` is not a checkbox. Write `true` or `false`.")
+        yield at(note, ("pinned",), _("`pinned` is not a checkbox. Write `true` or `false`."))
     if given(note, "confirmed") and parse_time(note.text("confirmed")) is None:
-        yield at(note, ("confirmed",), "`confirmed` is not a date. Write it as `2027-01-05`.")
+        yield at(note, ("confirmed",), _("`confirmed` is not a date. Write it as `2027-01-05`."))
 
 
 @rule(RuleScope.TOPIC, keys="project code")
@@ -39,13 +40,15 @@ def comma_misread(subject: Subject) -> Iterator[Fault]:
     note = subject.note
     for key in note.items("project"):
         if re.search("[,，、]", name := note.text(*key)) and not re.match(r"[/~]|[A-Za-z]:", name):
-            yield at(note, key, f"{shown(name)} is read as one project. Write a list, as in `[shop, blog]`.")
+            message = _("{name} is read as one project. Write a list, as in `[shop, blog]`.").format(name=shown(name))
+            yield at(note, key, message)
     for key, following in pairwise(note.items("code")):
         start, end = note.text(*key), note.text(*following)
         (line, column), next_place = note.position(*key), note.position(*following)
         unquoted = next_place[0] == line and next_place[1] - column <= len(start) + 2
         if unquoted and start.count("(") > start.count(")") and not start.endswith("(") and "(" not in end:
-            yield at(note, key, f"The comma after {shown(start)} ends that item. Put the whole of it in quotes.")
+            message = _("The comma after {start} ends that item. Put the whole of it in quotes.")
+            yield at(note, key, message.format(start=shown(start)))
 
 
 @rule(RuleScope.TOPIC, keys="paths")
@@ -56,11 +59,13 @@ def path_matches_nothing(subject: Subject) -> Iterator[Fault]:
         if isinstance(note.value(*key), list | dict) or key in dict(note.cut_short):  # other rules name those
             continue
         if not (pattern := note.text(*key).strip()):
-            yield at(note, key, f"{spelled(key)} is empty. Give it a pattern, or remove it.")
+            yield at(note, key, _("{key} is empty. Give it a pattern, or remove it.").format(key=spelled(key)))
         elif fault := path_fault(pattern):
-            yield at(note, key, f"The path {shown(pattern)} matches no file. {fault}")
+            cause = _("The path {pattern} matches no file.").format(pattern=shown(pattern))
+            yield at(note, key, sentences(cause, _(fault)))
         elif pattern.startswith("!") and not has_pattern:
-            yield at(note, key, f"The exception {shown(pattern)} has no effect. Put it after the pattern it narrows.")
+            message = _("The exception {pattern} has no effect. Put it after the pattern it narrows.")
+            yield at(note, key, message.format(pattern=shown(pattern)))
         has_pattern = has_pattern or not pattern.startswith("!")
 
 
@@ -74,7 +79,8 @@ def key_misspelled(subject: Subject) -> Iterator[Fault]:
     note = subject.note
     for key in note.meta:
         if _is_own_key(key) and (guess := nearest(key, [known for known in KNOWN_KEYS if known not in note.meta], 80)):
-            yield at(note, (key,), f"The key {shown(key)} is not a topic's. Did you mean `{guess}`?")
+            message = _("The key {key} is not a topic's. Did you mean `{guess}`?").format(key=shown(key), guess=guess)
+            yield at(note, (key,), message)
 
 
 @rule(RuleScope.CONCEPT)
@@ -82,7 +88,8 @@ def type_misspelled(subject: Subject) -> Iterator[Fault]:
     """Any type is legal, but by default only a `Topic` is recalled."""
     note = subject.note
     if not subject.is_topic and note.type[:1] in ("t", "T") and nearest(note.type, [TOPIC], 80):
-        yield at(note, ("type",), f"A note of type {shown(note.type)} is not recalled. Did you mean `{TOPIC}`?")
+        message = _("A note of type {type} is not recalled. Did you mean `{topic}`?")
+        yield at(note, ("type",), message.format(type=shown(note.type), topic=TOPIC))
 
 
 @rule(RuleScope.TOPIC)
@@ -92,7 +99,8 @@ def topic_empty(subject: Subject) -> Iterator[Fault]:
     if given(note, "description") or read_topic(note).conclusion:
         return
     if not any(note.texts(key) for key in note.meta if _is_own_key(key)):
-        yield Fault(note.body_line - 1, 1, "The topic says nothing yet. Write what was decided under `# Conclusion`.")
+        message = _("The topic says nothing yet. Write what was decided under `# Conclusion`.")
+        yield Fault(note.body_line - 1, 1, message)
 
 
 @rule(RuleScope.TOPIC)
@@ -102,8 +110,8 @@ def comment_unclosed(subject: Subject) -> Iterator[Fault]:
     for comment in find_comments(note.body, note.code, note.body_line)[-1:]:
         if comment.missing and comment.words.strip():
             line = note.body_line + note.body.count("\n", 0, comment.start)
-            hint = f"Close it with `{comment.missing}`, or put a `\\` before it."
-            yield Fault(line, 1, f"A comment opens here and hides the rest of the note. {hint}")
+            hint = _("Close it with `{missing}`, or put a `\\` before it.").format(missing=comment.missing)
+            yield Fault(line, 1, sentences(_("A comment opens here and hides the rest of the note."), hint))
 
 
 def unquoted_links(note: Note) -> Iterator[Key]:
@@ -127,7 +135,8 @@ def unquoted_links(note: Note) -> Iterator[Key]:
 def link_unquoted(subject: Subject) -> Iterator[Fault]:
     """To YAML, `[[Note]]` is a list in a list. Obsidian sees a link in a property only if it is in quotes."""
     for key in unquoted_links(subject.note):
-        yield at(subject.note, key, f"The link in {spelled(key)} needs quotes. `okfkit validate --fix` adds them.")
+        message = _("The link in {key} needs quotes. `okfkit validate --fix` adds them.").format(key=spelled(key))
+        yield at(subject.note, key, message)
 
 
 @rule(RuleScope.NOTE)
@@ -136,4 +145,5 @@ def conflict_markers(subject: Subject) -> Iterator[Fault]:
     note = subject.note
     for line in marker_lines(note.body):
         if not in_code(note, line := note.body_line + line - 1):
-            yield Fault(line, 1, "An unfinished merge starts here. Keep the right text, and delete the marker lines.")
+            message = _("An unfinished merge starts here. Keep the right text, and delete the marker lines.")
+            yield Fault(line, 1, message)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from okfkit.base.database import IN_LIST
 from okfkit.base.errors import OkfError
+from okfkit.base.language import N_
 from okfkit.vault.cache.resolver import Resolver, link_name, name_key
 from okfkit.vault.note import Note, ReadProblem, pack_note, revision_of
 from okfkit.vault.parse import limits
@@ -71,9 +72,8 @@ def load_note(vault: Vault, wanted: tuple[str, str]) -> Loaded:
     except OSError as error:
         from okfkit.vault.parse.reader import unread_note  # the parser stays off the hook's path
 
-        problem = ReadProblem(
-            "unreadable", 1, 1, f"The file cannot be read: {error.strerror}.", "Check its permissions."
-        )
+        cause, hint = N_("The file cannot be read: {cause}."), N_("Check its permissions.")
+        problem = ReadProblem("unreadable", 1, 1, cause, hint, {"cause": str(error.strerror)})
         return Loaded(
             path, Stamp.UNSURE, 0, None if cached_revision == "-" else _parsed(unread_note(path, "-", problem))
         )

@@ -8,6 +8,7 @@ import yaml
 from frontmatter.default_handlers import BaseHandler
 from yamlcore import CCoreLoader
 
+from okfkit.base.language import N_
 from okfkit.vault.note import KNOWN_KEYS, TEXT_KEYS, Block, Key, ReadProblem
 from okfkit.vault.parse import limits
 
@@ -41,9 +42,9 @@ class Frontmatter(NamedTuple):
 class _Refusal(yaml.MarkedYAMLError):
     """YAML that libyaml reads but we do not."""
 
-    def __init__(self, problem: str, hint: str, event: Any, *, limit: bool = False) -> None:
-        super().__init__(problem=problem, problem_mark=event.start_mark)
-        self.hint, self.limit = hint, limit
+    def __init__(self, cause: str, hint: str, event: Any, *, limit: bool = False, **fields: str | int) -> None:
+        super().__init__(problem=cause.format_map(fields), problem_mark=event.start_mark)
+        self.cause, self.hint, self.limit, self.fields = cause, hint, limit, fields
 
 
 def _expanded(events: Iterator[Any]) -> Iterator[Any]:
@@ -54,17 +55,20 @@ def _expanded(events: Iterator[Any]) -> Iterator[Any]:
     for parsed in events:
         aliased = type(parsed) is yaml.AliasEvent
         if aliased and parsed.anchor not in anchors:
-            raise _Refusal(
-                f"*{parsed.anchor} refers to no earlier &{parsed.anchor}", "Put the value in quotes.", parsed
-            )
+            cause = N_("The frontmatter cannot be read: *{name} refers to no earlier &{name}.")
+            raise _Refusal(cause, N_("Put the value in quotes."), parsed, name=parsed.anchor)
         if not aliased and getattr(parsed, "anchor", None):
             recording.append((parsed.anchor, depth, []))
         for event in anchors[parsed.anchor] if aliased else (parsed,):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             values, chars = values + aliased, chars + len(getattr(event, "value", ""))
             if values > limits.ALIASED_VALUES or chars > limits.ALIASED_CHARS:
-                most = f"{limits.ALIASED_VALUES:,} values or {limits.ALIASED_CHARS:,} characters"
-                raise _Refusal(f"its aliases expand to over {most}", "Use fewer aliases.", parsed, limit=True)
+                cause = N_(
+                    "The frontmatter cannot be read: its aliases expand to over {values:,} values or {chars:,} "
+                    "characters."
+                )
+                most = {"values": limits.ALIASED_VALUES, "chars": limits.ALIASED_CHARS}
+                raise _Refusal(cause, N_("Use fewer aliases."), parsed, limit=True, **most)
             for _, _, recorded in recording:
                 recorded.append(event)
             while recording and recording[-1][1] == depth:
@@ -90,7 +94,8 @@ class _Reader:
         for event in self.events:
             if type(event) is yaml.DocumentStartEvent:
                 if value is not None:
-                    raise _Refusal("it holds a second YAML document", "Remove the line that starts it.", event)
+                    cause = N_("The frontmatter cannot be read: it holds a second YAML document.")
+                    raise _Refusal(cause, N_("Remove the line that starts it."), event)
                 value = self._value(next(self.events), ())
         return value
 
@@ -102,7 +107,8 @@ class _Reader:
             typed = event.tag or (event.implicit[0] and event.value[:1] in self.loader.yaml_implicit_resolvers)
             return self._scalar(event, key) if typed else event.value
         if len(key) >= limits.FRONTMATTER_DEPTH:
-            raise _Refusal(f"it nests deeper than {limits.FRONTMATTER_DEPTH} levels", "Flatten it.", event, limit=True)
+            cause = N_("The frontmatter cannot be read: it nests deeper than {levels} levels.")
+            raise _Refusal(cause, N_("Flatten it."), event, limit=True, levels=limits.FRONTMATTER_DEPTH)
         return self._list(key) if type(event) is yaml.SequenceStartEvent else self._mapping(key)
 
     def _record_cut(self, event: Any, key: Key) -> None:
@@ -128,9 +134,11 @@ class _Reader:
         mapping: dict[str, Any] = {}
         while type(name := next(self.events)) is not yaml.MappingEndEvent:
             if type(name) is not yaml.ScalarEvent:
-                raise _Refusal("a value opens with `{{` or a key is not text", "Put the value in quotes.", name)
+                cause = N_("The frontmatter cannot be read: a value opens with `{{{{` or a key is not text.")
+                raise _Refusal(cause, N_("Put the value in quotes."), name)
             if name.value in mapping:
-                raise _Refusal(f"the key `{name.value}` appears twice", "Keep one of the two.", name)
+                cause = N_("The frontmatter cannot be read: the key `{key}` appears twice.")
+                raise _Refusal(cause, N_("Keep one of the two."), name, key=name.value)
             mapping[name.value] = self._child((*key, name.value), name, next(self.events))
         return mapping
 
@@ -178,34 +186,37 @@ HANDLER = Handler()
 
 
 def _broken(
-    span: Span | None, cause: str, hint: str, line: int = 1, column: int = 1, *, limit: bool = False
+    span: Span | None, cause: str, hint: str, place: tuple[int, int] = (1, 1), limit: bool = False, **fields: Any
 ) -> Frontmatter:
-    message = f"The frontmatter cannot be read: {cause}."
-    problem = ReadProblem("frontmatter-limit" if limit else "frontmatter-broken", line, column, message, hint)
+    problem = ReadProblem("frontmatter-limit" if limit else "frontmatter-broken", *place, cause, hint, fields)
     return Frontmatter("broken", span, {}, {}, {}, problem)
 
 
 def _from_error(span: Span, source: str, error: yaml.YAMLError) -> Frontmatter:
     if not isinstance(error, yaml.MarkedYAMLError):
         before = source.encode()[: getattr(error, "position", 0)]
-        return _broken(span, "it holds a control character", "Remove that character.", before.count(b"\n") + 2)
+        cause = N_("The frontmatter cannot be read: it holds a control character.")
+        return _broken(span, cause, N_("Remove that character."), (before.count(b"\n") + 2, 1))
     lines = _LINE_END.split(source)
     # An unclosed quote or bracket is noticed later than it is made.
     unclosed = error.context_mark and any(word in (error.context or "") for word in ("quoted", "flow", "simple key"))
     mark = error.context_mark if unclosed else error.problem_mark
     line, column = (min(mark.line, len(lines) - 1), mark.column) if mark else (0, 0)
-    hint = "Put the value in quotes, or fix the indentation."
+    hint = N_("Put the value in quotes, or fix the indentation.")
     if re.search(r"(^\s*-\s|:\s|[\[,])\s*\*", lines[line]) and not getattr(error, "limit", False):
-        hint = 'A value that starts with `*` needs quotes, as in `"**/models.py"`.'
+        hint = N_('A value that starts with `*` needs quotes, as in `"**/models.py"`.')
     elif isinstance(error, _Refusal):
         hint = error.hint
     elif re.search(r"(?m)^[\w-]*[ :-]*[\xa0\u3000]", source):
-        hint = "A no-break or wide space stands after a key or starts a line. Replace it with a plain space."
+        hint = N_("A no-break or wide space stands after a key or starts a line. Replace it with a plain space.")
     elif lines[line].lstrip(" ").startswith("\t"):
-        hint = "Indent with spaces, not tabs."
+        hint = N_("Indent with spaces, not tabs.")
     elif re.match(r"[\w-]+(：|:\S)", lines[line]):
-        hint = "Write a plain colon and a space after the key."
-    return _broken(span, str(error.problem), hint, line + 2, column + 1, limit=getattr(error, "limit", False))
+        hint = N_("Write a plain colon and a space after the key.")
+    place = line + 2, column + 1
+    if isinstance(error, _Refusal):
+        return _broken(span, error.cause, hint, place, error.limit, **error.fields)
+    return _broken(span, N_("The frontmatter cannot be read: {problem}."), hint, place, problem=str(error.problem))
 
 
 def block_after_blank_lines(text: str, start: int) -> Span | None:
@@ -241,19 +252,21 @@ def read_frontmatter(text: str) -> Frontmatter:
     if span is None:
         # Without a key after it, an opening `---` is a horizontal rule.
         if HANDLER.detect(text.removeprefix("\ufeff")) and _KEY_LINE.match(text, _after_first_line(text)):
-            return _broken(None, "it is never closed", "Add a line of `---` after the last key.")
+            cause = N_("The frontmatter cannot be read: it is never closed.")
+            return _broken(None, cause, N_("Add a line of `---` after the last key."))
         return Frontmatter("absent", None, {}, {}, {})
     if span.end - span.start > limits.FRONTMATTER_CHARS:
-        cause = f"it is over {limits.FRONTMATTER_CHARS:,} characters long"
-        return _broken(span, cause, "Move the data into the body or another file.", limit=True)
+        cause = N_("The frontmatter cannot be read: it is over {chars:,} characters long.")
+        hint = N_("Move the data into the body or another file.")
+        return _broken(span, cause, hint, limit=True, chars=limits.FRONTMATTER_CHARS)
     reader = _Reader(source := text[span.start : span.end])
     try:
         meta = reader.document()
     except yaml.YAMLError as error:
         return _from_error(span, source, error)
     if meta is not None and not isinstance(meta, dict):
-        hint = "Write each property as `key: value`, with a plain colon and a space after it."
-        return _broken(span, "it is not a set of keys and values", hint, 2)
+        hint = N_("Write each property as `key: value`, with a plain colon and a space after it.")
+        return _broken(span, N_("The frontmatter cannot be read: it is not a set of keys and values."), hint, (2, 1))
     block: Block = "stacked" if block_after_blank_lines(text, span.body) else "present"
     front = Frontmatter(block, span, meta or {}, reader.positions, reader.spellings, cut_short=tuple(reader.cut_short))
     return _in_lower_case(front, names) if (names := capitalised_keys(front.meta)) else front

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from okfkit.base.language import N_
 from okfkit.vault.note import CIPHERTEXT, Heading, Key, Link, Note, ReadProblem, revision_of
 from okfkit.vault.parse import limits
 from okfkit.vault.parse.comments import find_comments, line_starts
@@ -67,32 +68,34 @@ def unread_note(path: str, revision: str, problem: ReadProblem) -> Note:
     return Note(path, revision, "broken", {}, {}, {}, "", 1, problem=problem)
 
 
-def _too_large(path: str, revision: str, limit: str) -> Note:
-    message = f"The note has over {limit}, so it is not read."
-    return unread_note(
-        path, revision, ReadProblem("too-large", 1, 1, message, "Split it, or list it in `notes.ignore`.")
-    )
+def _too_large(path: str, revision: str, cause: str, limit: int) -> Note:
+    hint = N_("Split it, or list it in `notes.ignore`.")
+    return unread_note(path, revision, ReadProblem("too-large", 1, 1, cause, hint, {"limit": limit}))
 
 
 def parse_note(path: str, content: bytes) -> Note:
     revision = revision_of(content)
     if len(content) > limits.NOTE_BYTES:
-        return _too_large(path, revision, f"{limits.NOTE_BYTES // 1_000_000} MB")
+        cause = N_("The note has over {limit} MB, so it is not read.")
+        return _too_large(path, revision, cause, limits.NOTE_BYTES // 1_000_000)
     if content.startswith(CIPHERTEXT):
-        message, hint = "The note is encrypted, and git-crypt is locked here.", "Run `git-crypt unlock` in the vault."
+        message = N_("The note is encrypted, and git-crypt is locked here.")
+        hint = N_("Run `git-crypt unlock` in the vault.")
         return unread_note(path, revision, ReadProblem("not-utf8", 1, 1, message, hint))
     try:
         text = content.decode().removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         line, column = content.count(b"\n", 0, error.start) + 1, error.start - content.rfind(b"\n", 0, error.start)
-        problem = ReadProblem("not-utf8", line, column, "The file is not UTF-8 text.", "Save it again as UTF-8.")
-        return unread_note(path, revision, problem)
+        message, hint = N_("The file is not UTF-8 text."), N_("Save it again as UTF-8.")
+        return unread_note(path, revision, ReadProblem("not-utf8", line, column, message, hint))
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if text.count("\n") > limits.NOTE_LINES:
-        return _too_large(path, revision, f"{limits.NOTE_LINES:,} lines")
+        cause = N_("The note has over {limit:,} lines, so it is not read.")
+        return _too_large(path, revision, cause, limits.NOTE_LINES)
     if text.count("[") > limits.NOTE_BRACKETS:
-        return _too_large(path, revision, f"{limits.NOTE_BRACKETS:,} opening brackets")
+        cause = N_("The note has over {limit:,} opening brackets, so it is not read.")
+        return _too_large(path, revision, cause, limits.NOTE_BRACKETS)
     front = read_frontmatter(text)
     start = front.span.body if front.span else 0
     broken = front.problem and front.problem._replace(typed=bool(_TYPE_LINE.search(text, 0, start or 2000)))
