@@ -2,7 +2,16 @@
 
 import pytest
 
-from okfkit.vault.parse.plain_text import BlockKind, first_sentence, paragraphs, sentences, text_blocks
+from okfkit.vault.parse.plain_text import (
+    CODE_MARK,
+    Block,
+    BlockKind,
+    first_sentence,
+    paragraphs,
+    read_blocks,
+    sentences,
+    text_blocks,
+)
 
 
 @pytest.mark.parametrize(
@@ -14,6 +23,8 @@ from okfkit.vault.parse.plain_text import BlockKind, first_sentence, paragraphs,
         ("<b>Return</b> List<String> from $HOME/$USER", ["Return List<String> from $HOME/$USER"]),
         ("# Head\n\n- [x] one\n  more ^id\n  - two[^1]\n\n[^1]: A source.", ["one more", "two"]),
         ("> [!note] Title\n> Said.\n\n#tag\n\n$$\nx^2\n$$\n\n`= this.name`", ["Said."]),
+        ('<div align="center">\n**From** ~5~10 [![CI](ci.svg)](http://x.test)\n</div>', ["From ~5~10"]),
+        ("[Home](http://x.test) · [Blog](http://y.test)\n\nSee http://z.test", ["See"]),
         ("%% never closed\n\nhidden", []),
     ],
 )
@@ -30,6 +41,24 @@ def test_blocks_have_kinds_and_queries_are_left_out():
             strict=True,
         )
     )
+
+
+def test_blocks_for_a_person_keep_their_layout_and_addresses():
+    markdown = (
+        "## H\n\n3. one\n   - [x] `two`\n4. three\n\n> [!tip] Title\n> At http://x.test\n\n"
+        "|a|b|\n|-|-|\n||2|\n\n```py\nif a:\n    __init__(<b>)\n```\n"
+    )
+    assert read_blocks(markdown) == [
+        Block(BlockKind.HEADING, "H", 2),
+        Block(BlockKind.ITEM, "one", 1, "3."),
+        Block(BlockKind.ITEM, f"{CODE_MARK}two{CODE_MARK}", 2, "☑"),
+        Block(BlockKind.ITEM, "three", 1, "4."),
+        Block(BlockKind.HEADING, "Title", 6, quoted=True, is_aside=True),
+        Block(BlockKind.PARAGRAPH, "At http://x.test", quoted=True),
+        Block(BlockKind.ROW, "a\tb", 1),
+        Block(BlockKind.ROW, "\t2"),
+        Block(BlockKind.CODE, "if a:\n    __init__(<b>)"),
+    ]
 
 
 def test_sentences_in_english_and_chinese():
