@@ -9,6 +9,7 @@ from typing import Self
 
 from okfkit.base.errors import OkfError
 from okfkit.base.files import delete_file, make_private_folder, replace_file
+from okfkit.base.language import _
 
 LONG_WAIT = 120.0  # seconds to wait for another writer; the prompt path passes 0
 IN_LIST = "IN (SELECT value FROM json_each(?))"  # for a list of any length, given as JSON
@@ -233,5 +234,5 @@ def open_state(
         db = _open(path, migrations, wait, synchronous)
     if _version(db) > len(migrations):
         db.close()
-        raise OkfError(f"{path} was written by a newer okfkit.", "Upgrade okfkit.")
+        raise OkfError(_("{path} was written by a newer okfkit.").format(path=path), _("Upgrade okfkit."))
     return db

@@ -2,6 +2,22 @@
 
 from collections.abc import Iterable
 
+from okfkit.base.language import N_, _
+
+# The system's own words for the failures that users meet, which Python gives in English.
+SYSTEM_CAUSES = (
+    N_("File exists"),
+    N_("File name too long"),
+    N_("Input/output error"),
+    N_("Is a directory"),
+    N_("No space left on device"),
+    N_("No such file or directory"),
+    N_("Not a directory"),
+    N_("Operation not permitted"),
+    N_("Permission denied"),
+    N_("Read-only file system"),
+)
+
 
 class OkfError(Exception):
     """Reports an expected failure. `message` says what happened and `hint` what to do next."""
@@ -13,6 +29,11 @@ class OkfError(Exception):
 
     def __str__(self) -> str:
         return f"{self.message} {self.hint}".strip()
+
+
+def cause_of(error: Exception) -> str:
+    """Return the cause of a failure without the file's name, translated if it is one of the `SYSTEM_CAUSES`."""
+    return _(getattr(error, "strerror", None) or str(error))
 
 
 def nearest(word: str, choices: Iterable[str], cutoff: float = 70) -> str | None:

@@ -7,7 +7,7 @@ import os
 import sqlite3
 
 from okfkit.base.database import discard, is_busy, is_damage, is_disk_trouble, is_sound, set_aside
-from okfkit.base.errors import OkfError
+from okfkit.base.errors import OkfError, cause_of
 from okfkit.base.files import TEMPORARY_SUFFIX, make_private_folder, plain_path, user_folder
 from okfkit.base.language import _
 from okfkit.base.version import VERSION
@@ -75,10 +75,10 @@ def _from_system(error: OSError) -> OkfError:
             )
         for folder in map(user_folder, ("cache", "state")):
             if os.path.join(file, "").startswith(folder + os.sep) or folder.startswith(file + os.sep):
-                return _own_folder_failed(folder, str(error.strerror))
-        return OkfError(f"{file}: {error.strerror}.", _("Check the path and its permissions, then try again."))
+                return _own_folder_failed(folder, cause_of(error))
+        return OkfError(f"{file}: {cause_of(error)}.", _("Check the path and its permissions, then try again."))
     return OkfError(
-        _("The system reported a failure: {cause}.").format(cause=error.strerror),
+        _("The system reported a failure: {cause}.").format(cause=cause_of(error)),
         _(
             "Check the disk, its free space and the working directory, then try again. The details are in {file}."
         ).format(file=log_failure(error)),

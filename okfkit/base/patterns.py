@@ -9,6 +9,7 @@ from typing import Any
 from pathspec import GitIgnoreSpec
 
 from okfkit.base.errors import OkfError
+from okfkit.base.language import _
 
 MAX_DOUBLE_STARS = 4
 _STAR = "[^/]*"  # as pathspec translates it
@@ -28,10 +29,9 @@ def _compiled(patterns: Iterable[str]) -> list[Any]:
     valid: list[Any] = []
     for pattern in patterns:
         if pattern.split("/").count("**") > MAX_DOUBLE_STARS:
-            raise OkfError(
-                f"The pattern {pattern[:80]} has more than {MAX_DOUBLE_STARS} `**`.",
-                "Shorten it, in `.gitignore` or in the setting that holds it.",
-            )
+            hint = _("Shorten it, in `.gitignore` or in the setting that holds it.")
+            message = _("The pattern {pattern} has more than {most} `**`.")
+            raise OkfError(message.format(pattern=pattern[:80], most=MAX_DOUBLE_STARS), hint)
         with contextlib.suppress(ValueError):
             valid += GitIgnoreSpec.from_lines([unicodedata.normalize("NFC", pattern)], backend="simple").patterns
     for compiled in valid:

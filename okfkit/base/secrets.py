@@ -10,26 +10,28 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from okfkit.base.errors import OkfError
-from okfkit.base.language import _
+from okfkit.base.language import N_, _
 from okfkit.base.settings.files import read_text
 from okfkit.base.settings.schema import Settings
 
 _TAIL = r"[A-Za-z0-9_-]{20,}"
 # Each opens with fixed text, which keeps a search through many megabytes fast. The more specific come first.
 PATTERNS = {
-    "private key": r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?s:.{0,8000}?-----END [A-Z ]+-----|[\w\s+/=]*)",
-    "JSON web token": r"eyJ(?<![A-Za-z0-9_-]eyJ)[A-Za-z0-9_-]{10,}+\.[A-Za-z0-9_.-]{10,}",
-    "OpenRouter key": "sk-or-v1-" + _TAIL,
-    "Anthropic key": "sk-ant-" + _TAIL,
-    "OpenAI key": "sk-proj-" + _TAIL,
-    "API key": "sk-" + _TAIL,
-    "Stripe key": "sk_live_" + _TAIL,
-    "GitHub token": "gh[pousr]_" + _TAIL,
-    "GitHub fine-grained token": "github_pat_" + _TAIL,
-    "GitLab token": "glpat-" + _TAIL,
-    "Slack token": "xox[baprs]-" + _TAIL,
-    "Google key": "AIza" + _TAIL,
-    "AWS access key": r"A[KS]IA[A-Z0-9]{16}",
+    N_("private key"): (
+        r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?s:.{0,8000}?-----END [A-Z ]+-----|[\w\s+/=]*)"
+    ),
+    N_("JSON web token"): r"eyJ(?<![A-Za-z0-9_-]eyJ)[A-Za-z0-9_-]{10,}+\.[A-Za-z0-9_.-]{10,}",
+    N_("OpenRouter key"): "sk-or-v1-" + _TAIL,
+    N_("Anthropic key"): "sk-ant-" + _TAIL,
+    N_("OpenAI key"): "sk-proj-" + _TAIL,
+    N_("API key"): "sk-" + _TAIL,
+    N_("Stripe key"): "sk_live_" + _TAIL,
+    N_("GitHub token"): "gh[pousr]_" + _TAIL,
+    N_("GitHub fine-grained token"): "github_pat_" + _TAIL,
+    N_("GitLab token"): "glpat-" + _TAIL,
+    N_("Slack token"): "xox[baprs]-" + _TAIL,
+    N_("Google key"): "AIza" + _TAIL,
+    N_("AWS access key"): r"A[KS]IA[A-Z0-9]{16}",
 }
 _SHORTEST_LITERAL = 8
 _SHORTEST = 6
@@ -232,12 +234,12 @@ def _matches(text: str, settings: Settings) -> Iterator[tuple[int, int, str]]:
             if not in_word and not re.fullmatch(r"sk(-[a-z]{1,15}){3,}(-\d{1,4})*", found[0]):
                 yield found.start(), found.end(), kind
     for start, end in find_passwords(text):
-        yield start, end, "password"
+        yield start, end, N_("password")
     for start, end in find_named_keys(text):
-        yield start, end, "key"
+        yield start, end, N_("key")
     for literal in (entry for entry in own_secrets(settings) if entry in text):
         for found in re.finditer(re.escape(literal), text):
-            yield found.start(), found.end(), "entry of your secrets file"
+            yield found.start(), found.end(), N_("entry of your secrets file")
 
 
 def find_secrets(text: str, settings: Settings) -> list[Secret]:

@@ -2,7 +2,7 @@
 
 import click
 
-from okfkit.base.language import _
+from okfkit.base.language import _, ngettext, sentences
 from okfkit.cli.context import complete_note, current_vault, fresh_cache
 from okfkit.cli.output import has_terminal, json_option, print_diff, print_json, progress_bar, say
 from okfkit.memory.caller import for_shell
@@ -19,16 +19,18 @@ def _preview(plan: AdoptionPlan, *, in_full: bool) -> None:
         detailed = in_full or index < _IN_FULL
         say(adoption.id, bold=detailed)
         if detailed:
-            say(f"  title        {adoption.title}")
-            say(f"  says         {' '.join(adoption.description.split()) or '-'}")
-            say(f"  triggers     {', '.join(adoption.triggers) or '-'}")
+            says, triggers = " ".join(adoption.description.split()), ", ".join(adoption.triggers)
+            say("  " + _("title        {title}").format(title=adoption.title))
+            say("  " + _("says         {text}").format(text=says or "-"))
+            say("  " + _("triggers     {triggers}").format(triggers=triggers or "-"))
             for remark in adoption.remarks:
                 say(f"  {remark}", fg="yellow")
     if more := len(plan.adoptions) - len(shown):
-        say(f"... and {more:,} more; --dry-run shows them all.")
+        say(_("... and {count:,} more; --dry-run shows them all.").format(count=more))
     for passed in plan.passed:
         if in_full or passed.needs_user or len(plan.passed) <= _IN_FULL:
-            say(f"{passed.id}: left as it is. {passed.reason}", fg="yellow" if passed.needs_user else None)
+            line = sentences(_("{id}: left as it is.").format(id=passed.id), passed.reason)
+            say(line, fg="yellow" if passed.needs_user else None)
 
 
 @click.command()
@@ -49,26 +51,26 @@ def adopt(paths: tuple[str, ...], project: str | None, dry_run: bool, diff: bool
     okfkit adopt Decisions --dry-run
     """
     cache = fresh_cache(current_vault())
-    with progress_bar("Reading the chosen notes") as report:
+    with progress_bar(_("Reading the chosen notes")) as report:
         plan = plan_adoption(cache, paths, project=project, progress=report)
-    count = f"{len(plan.adoptions):,} {'note' if len(plan.adoptions) == 1 else 'notes'}"
+    notes = ngettext("{count:,} note", "{count:,} notes", len(plan.adoptions)).format(count=len(plan.adoptions))
     if not as_json:
         _preview(plan._replace(adoptions=[]) if diff else plan, in_full=dry_run)
     dry_run = dry_run or diff
     if plan.adoptions and not (dry_run or yes or as_json) and has_terminal():
-        dry_run = not click.confirm(f"Let agents, and the models behind them, read {count}?", default=True)
+        question = _("Let agents, and the models behind them, read {notes}?").format(notes=notes)
+        dry_run = not click.confirm(question, default=True)
     outcome = adopt_notes(cache, plan, dry_run=dry_run) if plan.adoptions and (diff or not dry_run) else None
     outcome = outcome and for_shell(outcome, cache.vault.settings)
-    uncommitted = " ".join((outcome.uncommitted, *outcome.notices)) if outcome and not dry_run else ""
     if as_json:
         extra = {"diff": outcome.diff} if outcome and diff else {}
         print_json({"adopted": plan.adoptions, "passed": plan.passed, "dry_run": dry_run, **extra})
     elif outcome and diff:
         print_diff(outcome.diff)
     elif outcome:
-        say(f"Adopted {count}. {uncommitted}".strip(), fg="green")
+        say(sentences(_("Adopted {notes}.").format(notes=notes), outcome.uncommitted, *outcome.notices), fg="green")
         say(_("A note that you add later needs `okfkit adopt` too; `okfkit status` names those in an adopted folder."))
-        say('Try it: okfkit match "a question that they answer"')
+        say(_('Try it: okfkit match "a question that they answer"'))
     else:
-        say("Nothing was changed.")
+        say(_("Nothing was changed."))
     return int(any(passed.needs_user for passed in plan.passed))

@@ -2,6 +2,7 @@
 
 import click
 
+from okfkit.base.language import _
 from okfkit.cli.context import complete_note, current_vault, fresh_cache
 from okfkit.cli.output import json_option, print_json, print_table, say
 from okfkit.vault.cache.backlinks import references_to, write_backlinks
@@ -24,13 +25,14 @@ def backlinks(note: str | None, as_json: bool) -> None:
     if note is None:
         content = write_backlinks(cache)
         targets = content.count(b"\n") - 2
-        summary = f"{meta_path(vault, 'backlinks.json')} is up to date. Notes with backlinks: {targets:,}."
+        summary = _("{file} is up to date. Notes with backlinks: {count:,}.")
+        summary = summary.format(file=meta_path(vault, "backlinks.json"), count=targets)
         click.echo(content if as_json else summary, nl=not as_json)
         return
     references = references_to(cache, path := find_note(cache, note))
     if as_json:
         print_json({id_of(path): references})
     elif references:
-        print_table(("source", "via", "line"), references)
+        print_table((_("source"), _("via"), _("line")), references)
     else:
-        say(f"Nothing refers to {id_of(path)}.")
+        say(_("Nothing refers to {id}.").format(id=id_of(path)))

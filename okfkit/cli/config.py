@@ -4,6 +4,7 @@ import os
 
 import click
 
+from okfkit.base.language import _
 from okfkit.base.settings.files import definition_of
 from okfkit.base.settings.load import load_settings
 from okfkit.base.settings.schema import DEFINITIONS
@@ -54,7 +55,8 @@ def list_(as_json: bool) -> None:
     if as_json:
         print_json({"settings": rows})
     else:
-        print_table(("key", "value", "from", "meaning"), ((r.key, as_toml(r.value), r.source, r.meaning) for r in rows))
+        cells = ((row.key, as_toml(row.value), row.source, _(row.meaning)) for row in rows)
+        print_table((_("key"), _("value"), _("from"), _("meaning")), cells)
 
 
 @config.command()

@@ -3,6 +3,7 @@
 import click
 
 from okfkit.base.errors import OkfError
+from okfkit.base.language import _
 from okfkit.base.times import format_instant
 from okfkit.cli.context import current_vault, fresh_cache
 from okfkit.cli.output import json_option, print_diff, print_json, print_table, say
@@ -71,10 +72,11 @@ def _list_proposals(vault: Vault, as_json: bool) -> None:
     if as_json:
         print_json({"proposals": proposals})
     elif proposals:
-        print_table(["Number", "Proposal"], [(proposal.number, describe_proposal(proposal)) for proposal in proposals])
-        say("`okfkit review NUMBER` shows the diff; add --accept or --reject to settle it.", dim=True)
+        rows = [(proposal.number, describe_proposal(proposal)) for proposal in proposals]
+        print_table([_("Number"), _("Proposal")], rows)
+        say(_("`okfkit review NUMBER` shows the diff; add --accept or --reject to settle it."), dim=True)
     else:
-        say("No proposals are waiting.")
+        say(_("No proposals are waiting."))
 
 
 def _show_proposals(cache: Cache, numbers: tuple[int, ...], as_json: bool) -> None:
@@ -86,9 +88,9 @@ def _show_proposals(cache: Cache, numbers: tuple[int, ...], as_json: bool) -> No
         say(f"{shown.proposal.number}. {describe_proposal(shown.proposal)}", bold=True)
         print_diff(shown.diff)
         if shown.problem:
-            say(f"It can only be rejected now: {shown.problem}", fg="yellow")
+            say(_("It can only be rejected now: {problem}").format(problem=shown.problem), fg="yellow")
         elif shown.outdated:
-            say("The topic has changed since the model read it, so --accept needs --force.", fg="yellow")
+            say(_("The topic has changed since the model read it, so --accept needs --force."), fg="yellow")
 
 
 @click.command("review")
@@ -110,10 +112,10 @@ def review_command(
     """
     vault = current_vault()
     if accept and reject:
-        raise click.UsageError("Choose --accept or --reject.")
+        raise click.UsageError(_("Choose --accept or --reject."))
     if not (numbers or every):
         if accept or reject:
-            raise click.UsageError("Give the numbers of the proposals, or --all.")
+            raise click.UsageError(_("Give the numbers of the proposals, or --all."))
         _list_proposals(vault, as_json)
         return 0
     cache = fresh_cache(vault)
@@ -135,7 +137,8 @@ def review_command(
     if as_json:
         print_json({verdict: settled, "failed": [{"number": number, "error": failed[number]} for number in failed]})
     else:
-        say(f"{verdict.capitalize()}: {', '.join(map(str, settled)) or 'none'}.")
+        line = _("Accepted: {numbers}.") if accept else _("Rejected: {numbers}.")
+        say(line.format(numbers=", ".join(map(str, settled)) or _("none")))
         for message in failed.values():
             say(message, fg="yellow")
     return 1 if failed else 0
@@ -147,9 +150,9 @@ def _list_runs(vault: Vault, as_json: bool) -> None:
     if as_json:
         print_json({"runs": [dict(zip(columns, row, strict=True)) for row in rows]})
     elif rows:
-        print_table([column.capitalize() for column in columns], rows)
+        print_table([_("Run"), _("Date"), _("Device"), _("Commits")], rows)
     else:
-        say("There is no run to undo.")
+        say(_("There is no run to undo."))
 
 
 @click.command("undo")
@@ -177,9 +180,11 @@ def undo_command(run: str | None, listing: bool, requeue: bool, dry_run: bool, a
     else:
         if dry_run:
             print_diff(undone.diff)
-        say(f"{'Would undo' if dry_run else 'Undid'} {undone.run}: {', '.join(undone.restored) or 'no note'}.")
+        line = _("Would undo {run}: {ids}.") if dry_run else _("Undid {run}: {ids}.")
+        say(line.format(run=undone.run, ids=", ".join(undone.restored) or _("no note")))
         for notice in undone.notices:
             say(notice)
         for id in undone.kept:
-            say(f"{id} stays as it is, since later edits build on the run's. See `okfkit history {id}`.", fg="yellow")
+            message = _("{id} stays as it is, since later edits build on the run's. See `okfkit history {id}`.")
+            say(message.format(id=id), fg="yellow")
     return 1 if undone.kept else 0

@@ -4,6 +4,7 @@ import os
 
 import click
 
+from okfkit.base.language import _, sentences
 from okfkit.base.projects import project_here
 from okfkit.cli.context import current_vault, fresh_cache
 from okfkit.cli.output import json_option, print_json, say
@@ -13,18 +14,25 @@ _SHOWN = 5
 
 
 def _print_summary(diagnosis: Diagnosis) -> None:
-    say(f"okfkit {diagnosis.version}. Topics: {diagnosis.topics:,}.", bold=True)
+    message = _("okfkit {version}. Topics: {topics:,}.").format(version=diagnosis.version, topics=diagnosis.topics)
+    say(message, bold=True)
     for share in diagnosis.projects[: 2 * _SHOWN]:
-        pinned = f", {share.pinned:,} pinned" if share.pinned else ""
-        say(f"  {share.project or 'global'}: {share.topics:,}{pinned}")
+        line = _("{project}: {count:,}, {pinned:,} pinned") if share.pinned else _("{project}: {count:,}")
+        say("  " + line.format(project=share.project or _("global"), count=share.topics, pinned=share.pinned))
     if more := len(diagnosis.projects[2 * _SHOWN :]):
-        say(f"  and {more:,} more")
+        say("  " + _("and {count:,} more").format(count=more))
     if (budget := diagnosis.budget).pinned:
-        say(f"Pinned here: {budget.fitting} of {budget.pinned} fit, in {budget.tokens} of {budget.max_tokens} tokens.")
+        message = _("Pinned here: {fitting} of {pinned} fit, in {tokens} of {max_tokens} tokens.")
+        say(
+            message.format(
+                fitting=budget.fitting, pinned=budget.pinned, tokens=budget.tokens, max_tokens=budget.max_tokens
+            )
+        )
     say()
     for check in diagnosis.checks:
-        line = f"{'ok' if check.ok else 'FAIL':4}  {check.name}: {check.message} {check.hint}"
-        say(line.rstrip(), fg=None if check.ok else "red")
+        text = sentences(check.message, check.hint)
+        line = _("ok    {name}: {text}") if check.ok else _("FAIL  {name}: {text}")
+        say(line.format(name=_(check.name), text=text), fg=None if check.ok else "red")
 
 
 def _print_findings(diagnosis: Diagnosis, most: int | None) -> None:
@@ -39,18 +47,18 @@ def _print_findings(diagnosis: Diagnosis, most: int | None) -> None:
             for file in finding.files:
                 say(f"    {file.describe()}")
         if len(shown) < len(findings):
-            say(f"  and {len(findings) - len(shown):,} more; --all lists them")
+            say("  " + _("and {count:,} more; --all lists them").format(count=len(findings) - len(shown)))
     if not diagnosis.all_duplicates:
-        say("\nThere are more near duplicates than can be listed. Merge some, then run this again.")
+        say("\n" + _("There are more near duplicates than can be listed. Merge some, then run this again."))
     if not diagnosis.findings:
-        say("\nNo topic needs attention.")
+        say("\n" + _("No topic needs attention."))
     elif not diagnosis.named:
-        say("\nTopics appear as codes, so this is safe to share. `okfkit doctor --names` shows their ids.")
+        say("\n" + _("Topics appear as codes, so this is safe to share. `okfkit doctor --names` shows their ids."))
 
 
 @click.command()
 @click.option("--names", is_flag=True, help="Show ids and projects. They tell what your notes are about.")
-@click.option("--all", "everything", is_flag=True, help=f"List every finding, not {_SHOWN} for each rule.")
+@click.option("--all", "everything", is_flag=True, help="List every finding, not just a few for each rule.")
 @json_option
 def doctor(names: bool, everything: bool, as_json: bool) -> int:
     """Check the memory and its set-up, in a report that is safe to share.

@@ -2,6 +2,7 @@
 
 import click
 
+from okfkit.base.language import _, sentences
 from okfkit.cli.context import current_vault, fresh_cache
 from okfkit.cli.output import json_option, print_diff, print_json, say
 from okfkit.reports.index_pages import write_listings
@@ -21,10 +22,10 @@ def index(diff: bool, as_json: bool) -> None:
     if as_json:
         print_json({"written": [path_of(note_id) for note_id in outcome.changed], "kept": kept, "diff": outcome.diff})
     elif diff:
-        print_diff(outcome.diff or "Nothing to change.")
+        print_diff(outcome.diff or _("Nothing to change."))
     else:
         for path in kept:
-            say(f"Left alone, since a person wrote it: {path}")
-        say(f"Listings written: {len(outcome.changed):,}. {outcome.uncommitted}".strip())
+            say(_("Left alone, since a person wrote it: {path}").format(path=path))
+        say(sentences(_("Listings written: {count:,}.").format(count=len(outcome.changed)), outcome.uncommitted))
         for notice in outcome.notices:
             say(notice)

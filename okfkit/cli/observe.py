@@ -30,15 +30,20 @@ def observe(text: str, kind: str, everywhere: bool, as_json: bool) -> None:
     if text == "-":
         text = sys.stdin.buffer.read(4 * MOST_CHARS).decode("utf-8-sig", "surrogateescape")[: MOST_CHARS - 1]
     if re.search("[\udc80-\udcff]", text):
-        raise click.UsageError("The observation is not UTF-8 text. Convert it and try again.")
+        raise click.UsageError(_("The observation is not UTF-8 text. Convert it and try again."))
     with Observations(vault) as queue:
         added = queue.add(text, kind, "person", project="" if everywhere else shell_caller(vault).checkout.name)
         pending = queue.count()
     if as_json:
         print_json({"id": added.id, "kind": added.kind, "project": added.project, "observations": pending})
         return
-    say(f"Queued {added.id} for {added.project or 'all projects'}; {pending} waiting for `okfkit distill`.")
+    if added.project:
+        line = _("Queued {id} for {project}; {count} waiting for `okfkit distill`.")
+    else:
+        line = _("Queued {id} for all projects; {count} waiting for `okfkit distill`.")
+    say(line.format(id=added.id, project=added.project, count=pending))
     if not is_chosen(vault.settings):
         say(_("No curation model is chosen, so nothing reads it yet. `okfkit save` needs no model."), fg="yellow")
     if len(text.strip()) > vault.settings.observe.max_chars:
-        say(f"Only its first {len(added.text):,} characters were kept; `observe.max_chars` sets that.", fg="yellow")
+        message = _("Only its first {count:,} characters were kept; `observe.max_chars` sets that.")
+        say(message.format(count=len(added.text)), fg="yellow")

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from okfkit.base.language import _
 from okfkit.base.projects import agents_project, project_here, project_to_assign
 from okfkit.cli.context import current_vault, fresh_cache
 from okfkit.cli.editing import ChangeCommand, caller_of, change_options, report
@@ -25,7 +26,7 @@ def project(old: str | None, new: str | None, to_global: bool, **change: Any) ->
     okfkit project --reassign git:05e528c94892ac5b --to github.com/acme/shop
     """
     if (new or to_global) and (old is None or (new and to_global)):
-        raise click.UsageError("--reassign goes with either --to or --global.")
+        raise click.UsageError(_("--reassign goes with either --to or --global."))
     vault = current_vault(or_here=old is None)
     if old is not None:
         name = "" if to_global else project_to_assign(vault.root, new or ".")
@@ -35,10 +36,11 @@ def project(old: str | None, new: str | None, to_global: bool, **change: Any) ->
     if change["as_json"]:
         print_json({"name": here.name, "ids": sorted(here.ids), "projects": projects})
         return 0
-    say(f"New topics saved here belong to {here.name}." if here.name else "New topics saved here are global.")
+    line = _("New topics saved here belong to {project}.") if here.name else _("New topics saved here are global.")
+    say(line.format(project=here.name))
     if not here.name and (own := agents_project(vault.root, os.getcwd()).name):
-        say(f"Those that an agent saves here belong to {own}.")
-    say(f"This folder answers to: {', '.join(sorted(here.ids))}\n" if here.ids else "")
-    rows = ([name or "(global)", count, "yes" if recalled else "no"] for name, count, recalled in projects)
-    print_table(["project", "topics", "recalled here"], rows)
+        say(_("Those that an agent saves here belong to {project}.").format(project=own))
+    say(_("This folder answers to: {ids}").format(ids=", ".join(sorted(here.ids))) + "\n" if here.ids else "")
+    rows = ([name or _("(global)"), count, _("yes") if recalled else _("no")] for name, count, recalled in projects)
+    print_table([_("project"), _("topics"), _("recalled here")], rows)
     return 0

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from okfkit.base.language import _, sentences
 from okfkit.base.projects import project_named
 from okfkit.cli.context import current_vault, fresh_cache
 from okfkit.cli.output import json_option, print_json, print_table, printable, progress_bar, say
@@ -28,22 +29,23 @@ _batch_option = click.option("--batch", is_flag=True, help='Answer each {"text":
 
 def _piped(*, one_line: bool) -> str:
     if sys.stdin is None:
-        raise click.UsageError("Standard input is closed.")
+        raise click.UsageError(_("Standard input is closed."))
     text: str = (sys.stdin.readline if one_line else sys.stdin.read)(_MOST_PIPED_CHARS + 1)
     if len(text) > _MOST_PIPED_CHARS:
-        raise click.UsageError(f"A text on standard input is over {_MOST_PIPED_CHARS:,} characters. Send less of it.")
+        message = _("A text on standard input is over {most:,} characters. Send less of it.")
+        raise click.UsageError(message.format(most=_MOST_PIPED_CHARS))
     return text
 
 
 def _text(words: tuple[str, ...], batch: bool) -> str:
     if batch == bool(words):
-        raise click.UsageError("Give either TEXT or --batch. As TEXT, - reads standard input.")
+        raise click.UsageError(_("Give either TEXT or --batch. As TEXT, - reads standard input."))
     return _piped(one_line=False) if words == ("-",) else " ".join(words)
 
 
 def _answer_lines(answer: Callable[[str], dict[str, Any]]) -> int:
     """Answer each JSON line of standard input. A bad line gets an error, so that answers and lines stay in step."""
-    status, hint = 0, 'Write {"text": "..."}, in UTF-8.'
+    status, hint = 0, _('Write {"text": "..."}, in UTF-8.')
     for number, line in enumerate(iter(lambda: _piped(one_line=True), ""), 1):
         if not (line := line.removeprefix("\ufeff")).strip():
             continue
@@ -54,7 +56,9 @@ def _answer_lines(answer: Callable[[str], dict[str, Any]]) -> int:
         if isinstance(text, str):
             print_json(answer(text))
         else:
-            print_json({"error": f"Line {number} is not a JSON object with a text.", "hint": hint})
+            print_json(
+                {"error": _("Line {number} is not a JSON object with a text.").format(number=number), "hint": hint}
+            )
             status = 1
     return status
 
@@ -64,15 +68,20 @@ def _print_recalled(recalled: Recalled) -> None:
     if recalled.text:
         say(recalled.text)
         return
-    closest = "".join(f" The closest is {hit.id}, at {hit.score:.2f}." for hit in recalled.near_misses[:1])
-    left_out = "".join(f" {hit.id} matches, but is {hit.reasons[-1]}." for hit in recalled.skipped[:1])
-    click.echo(printable(f"Nothing recalled.{left_out or closest}"), err=True)
+    detail = ""
+    if recalled.skipped:
+        hit = recalled.skipped[0]
+        detail = _("{id} matches, but is {reason}.").format(id=hit.id, reason=_(hit.reasons[-1]))
+    elif recalled.near_misses:
+        hit = recalled.near_misses[0]
+        detail = _("The closest is {id}, at {score:.2f}.").format(id=hit.id, score=hit.score)
+    click.echo(printable(sentences(_("Nothing recalled."), detail)), err=True)
 
 
 def _print_explanation(explanation: Explanation) -> None:
-    say("\nTerms", bold=True)
-    print_table(["term", "weight", "notes"], sorted(explanation.terms, key=lambda term: -term.weight))
-    say(f"\nCandidates (threshold {explanation.threshold})", bold=True)
+    say("\n" + _("Terms"), bold=True)
+    print_table([_("term"), _("weight"), _("notes")], sorted(explanation.terms, key=lambda term: -term.weight))
+    say("\n" + _("Candidates (threshold {threshold})").format(threshold=explanation.threshold), bold=True)
     for verdict in explanation.candidates:
         say(f"{verdict.probability:.2f}  {verdict.id}: {verdict.outcome}")
         for field, terms in verdict.fields.items():
@@ -80,9 +89,10 @@ def _print_explanation(explanation: Explanation) -> None:
         for cue in verdict.cues:
             say(f"      {cue}")
         signals = sorted(verdict.evidence.items(), key=lambda signal: -abs(signal[1]))[:_STRONGEST_SIGNALS]
-        say("      gate: " + ", ".join(f"{name} {value:+.1f}" for name, value in signals), dim=True)
+        weighed = ", ".join(f"{name} {value:+.1f}" for name, value in signals)
+        say("      " + _("gate: {signals}").format(signals=weighed), dim=True)
     if not explanation.candidates:
-        say("No topic has any of these terms. Only notes of the types in recall.types are topics.")
+        say(_("No topic has any of these terms. Only notes of the types in recall.types are topics."))
 
 
 @click.command()
@@ -118,7 +128,7 @@ def match(
     call = ToolCall(**done) if any(done.values()) else None
     text = "" if (call or titles) and not (words or batch) else _text(words, batch)
     vault = current_vault(or_here=True)
-    with progress_bar("Indexing notes") as report:
+    with progress_bar(_("Indexing notes")) as report:
         catch_up(vault, report)
         catch_up_attached(vault, report)
     recaller = click.get_current_context().with_resource(Recaller(vault))
@@ -144,7 +154,7 @@ def match(
     turn, recalled = recall(text)
     _print_recalled(recalled)
     if explain:
-        _print_explanation(recaller.explain(turn, recalled))
+        _print_explanation(recaller.explain(turn, recalled, _))
     return 0
 
 
@@ -178,7 +188,7 @@ def search(words: tuple[str, ...], project: str | None, batch: bool, as_json: bo
     """
     text, vault = _text(words, batch), current_vault(or_here=True)
     cache = fresh_cache(vault)
-    with progress_bar("Indexing notes") as report:
+    with progress_bar(_("Indexing notes")) as report:
         index = click.get_current_context().with_resource(fresh_index(cache, report))
         catch_up_attached(cache.vault, report)
     filters["project"] = project_named(vault.root, project) if project else None
@@ -192,8 +202,12 @@ def search(words: tuple[str, ...], project: str | None, batch: bool, as_json: bo
         _print_result(result)
     if not results:
         types = ", ".join(vault.settings.recall.types)
-        scope = "" if "*" in types else f" Only notes of type {types} are searched; recall.types widens that."
-        click.echo(f"Nothing found.{scope}", err=True)
+        scope = (
+            ""
+            if "*" in types
+            else _("Only notes of type {types} are searched; recall.types widens that.").format(types=types)
+        )
+        click.echo(sentences(_("Nothing found."), scope), err=True)
     return 0
 
 

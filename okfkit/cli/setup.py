@@ -37,12 +37,12 @@ def _refuse_blanks(*values: str | None) -> None:
     An unset shell variable must not come to mean the working directory, no remote, or that nothing is excluded.
     """
     if any(value is not None and not value.strip() for value in values):
-        raise click.UsageError("An argument is empty. Is a shell variable not set?")
+        raise click.UsageError(_("An argument is empty. Is a shell variable not set?"))
 
 
 def _at_most_one(options: dict[str, object]) -> None:
     if len(given := [name for name, value in options.items() if value]) > 1:
-        raise click.UsageError(f"{' and '.join(given)} do not go together.")
+        raise click.UsageError(_("{options} do not go together.").format(options=_(" and ").join(given)))
 
 
 @click.command()
@@ -136,7 +136,7 @@ def remote(words: tuple[str, ...], github: str | None, clear: bool, as_json: boo
     # People type these verbs out of habit from git, and do not mean them as paths.
     verb, *rest = words if words[:1] in (("show",), ("set",), ("clear",)) else ("", *words)
     if len(rest) > 1 or (verb == "show" and rest) or (verb == "set" and not (rest or github)):
-        raise click.UsageError("Give one address.")
+        raise click.UsageError(_("Give one address."))
     url, clear = "".join(rest), clear or verb == "clear"
     _at_most_one({"URL": url, "--github": github, "--clear": clear})
     vault, lines = current_vault(), []

@@ -29,9 +29,10 @@ def _list_deleted(as_json: bool, limit: int | None) -> None:
     if as_json:
         print_json({"topics": [listed.record() for listed in found]})
     elif found:
-        print_table(["id", "title", "deleted"], ([topic.id, topic.title, day(at)] for topic, at, _stale in found))
+        rows = ([topic.id, topic.title, day(at)] for topic, at, _stale in found)
+        print_table([_("id"), _("title"), _("deleted")], rows)
     else:
-        click.echo("No topic has been deleted.", err=True)
+        click.echo(_("No topic has been deleted."), err=True)
 
 
 @click.command("list")
@@ -56,7 +57,7 @@ def list_command(
     """
     if deleted:
         if project or only_global or any(value not in (None, ()) for value in filters.values()):
-            raise click.UsageError("--deleted goes only with --limit and --json.")
+            raise click.UsageError(_("--deleted goes only with --limit and --json."))
         return _list_deleted(as_json, limit)
     vault = current_vault(or_here=True)
     checkout = project_named(vault.root, project or "") if project or only_global else None

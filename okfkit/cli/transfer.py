@@ -95,7 +95,7 @@ def import_command(
     unanswered = follow is None and not paths and _asks_to_follow(vault, sources)
     if interactive and unanswered:
         follow = click.confirm(_("Also import what Claude Code saves from now on, in any project?"), default=True)
-    with progress_bar("Importing") as progress:
+    with progress_bar(_("Importing")) as progress:
         reports = import_sources(vault, sources, dry_run=dry_run, progress=progress, days=days) if sources else []
     if follow is not None and not dry_run:
         set_setting(vault.root, _FOLLOW, follow)
@@ -123,7 +123,8 @@ def export(out: str | None, as_json: bool) -> None:
     okfkit export --out topics.json
     """
     if redacted := out is None and bool(shell_agent()):
-        click.echo("This is an agent's shell, so comments and secrets are left out. For a backup, use --out.", err=True)
+        message = _("This is an agent's shell, so comments and secrets are left out. For a backup, use --out.")
+        click.echo(message, err=True)
     document = export_topics(fresh_cache(current_vault(or_here=True)), redacted=redacted)
     if out is None:
         print_json(document, plain=True)
@@ -132,4 +133,4 @@ def export(out: str | None, as_json: bool) -> None:
     if as_json:
         print_json({"file": out, "topics": len(document["topics"])})
     else:
-        say(f"Wrote {out}. Topics: {len(document['topics']):,}.")
+        say(_("Wrote {file}. Topics: {count:,}.").format(file=out, count=len(document["topics"])))

@@ -40,7 +40,7 @@ def add(source: str, name: str, projects: tuple[str, ...], into: str, as_json: b
     okfkit vaults add ./docs/decisions --name shop --project .
     """
     if not all(text.strip() for text in (source, *projects)):
-        raise click.UsageError("An argument is empty. Is a shell variable not set?")
+        raise click.UsageError(_("An argument is empty. Is a shell variable not set?"))
     vault, warn = current_vault(), functools.partial(click.echo, err=True)
     with progress_bar(_("Reading notes")) as report:
         attachment = attach(vault, source, name, projects=projects, into=into, announce=warn, progress=report)

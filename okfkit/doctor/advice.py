@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from okfkit.base.language import N_
 from okfkit.memory.history import versions
 from okfkit.memory.listing import Listed
 from okfkit.vault.cache import Edge
@@ -113,30 +114,32 @@ def _changed_dependencies(graph: TopicGraph) -> Iterator[tuple[str, ...]]:
 
 RULES = {
     "dependency-changed": AdviceRule(
-        "The second topic changed after the first, which depends on it, was last written or confirmed. Check the"
-        " first, then `okfkit confirm` it.",
+        N_(
+            "The second topic changed after the first, which depends on it, was last written or confirmed. Check the"
+            " first, then `okfkit confirm` it."
+        ),
         _changed_dependencies,
     ),
     "stale": AdviceRule(
-        "Check that these still hold, then `okfkit confirm` them.", _topics_where(lambda listed: listed.stale)
+        N_("Check that these still hold, then `okfkit confirm` them."), _topics_where(lambda listed: listed.stale)
     ),
     "long-entry": AdviceRule(
-        f"A conclusion of {LONG_CHARS:,} characters or more is cut when it is recalled. Shorten or split it.",
+        N_("A conclusion of {long:,} characters or more is cut when it is recalled. Shorten or split it."),
         _topics_where(lambda listed: len(listed.topic.conclusion) >= LONG_CHARS),
     ),
     "possible-transient": AdviceRule(
-        "These read like the state of a task, which is soon untrue. Keep what was learnt, or `okfkit forget` them.",
+        N_("These read like the state of a task, which is soon untrue. Keep what was learnt, or `okfkit forget` them."),
         _topics_where(lambda listed: _TRANSIENT.search(_text(listed))),
     ),
     "possible-local-path": AdviceRule(
-        "These name a path that other machines may not have.",
+        N_("These name a path that other machines may not have."),
         _topics_where(lambda listed: _LOCAL_PATH.search(_text(listed))),
     ),
     "possible-global-project": AdviceRule(
-        "These are recalled everywhere but seem to be about one project. Give them a `project`.",
+        N_("These are recalled everywhere but seem to be about one project. Give them a `project`."),
         _topics_where(_is_global_but_local),
     ),
     "orphan": AdviceRule(
-        "These have no link, trigger, path or code, so only their own words recall them. Add `triggers`.", _orphans
+        N_("These have no link, trigger, path or code, so only their own words recall them. Add `triggers`."), _orphans
     ),
 }

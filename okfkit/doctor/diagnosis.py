@@ -11,9 +11,10 @@ from typing import NamedTuple
 from okfkit.base.database import is_sound
 from okfkit.base.digests import short_hash
 from okfkit.base.errors import OkfError
+from okfkit.base.language import N_, _
 from okfkit.base.projects import Project
 from okfkit.base.version import VERSION
-from okfkit.doctor.advice import RULES, TopicGraph
+from okfkit.doctor.advice import LONG_CHARS, RULES, TopicGraph
 from okfkit.hosts.checks import install_health
 from okfkit.memory.caller import Caller
 from okfkit.memory.changed_files import ChangedFile, changed_files
@@ -34,16 +35,25 @@ from okfkit_validators.report import validate
 
 FORMAT = "okfkit-doctor/1"
 ADVICE = {
-    "pinned-over-budget": "A session's first turn cuts or omits these. Unpin some, or raise `recall.total_tokens`.",
-    "near-duplicate": "These say nearly the same. `okfkit merge` joins them; deprecate one that was corrected.",
-    "near-duplicate-across-projects": "These say nearly the same in two projects. One global topic may do.",
-    "file-changed": "A file that these name is gone, renamed or rewritten. Correct them, or `okfkit confirm` them.",
+    "pinned-over-budget": N_("A session's first turn cuts or omits these. Unpin some, or raise `recall.total_tokens`."),
+    "near-duplicate": N_("These say nearly the same. `okfkit merge` joins them; deprecate one that was corrected."),
+    "near-duplicate-across-projects": N_("These say nearly the same in two projects. One global topic may do."),
+    "file-changed": N_("A file that these name is gone, renamed or rewritten. Correct them, or `okfkit confirm` them."),
     **{name: rule.advice for name, rule in RULES.items()},
+}
+_SYNC_STATES = {
+    "synced": N_("Synced"),
+    "pending": N_("Pending"),
+    "review": N_("Review"),
+    "offline": N_("Offline"),
+    "local-only": N_("Local-only"),
+    "conflict": N_("Conflict"),
+    "blocked": N_("Blocked"),
 }
 
 
 class Check(NamedTuple):
-    name: str
+    name: str  # in English, for programs; it is translated when it is printed
     ok: bool
     message: str
     hint: str = ""
@@ -55,24 +65,35 @@ def _checked(name: str, ok: bool, message: str, hint: str) -> Check:
 
 def _git(vault: Vault) -> Iterator[Check]:
     if not vault.settings.sync.enabled:
-        yield Check("git", True, "Switched off by `sync.enabled`.")
+        yield Check("git", True, _("Switched off by `sync.enabled`."))
         return
     if (repo := own_repository(vault)) is None:
-        yield Check("git", False, "This folder keeps no history.", "Run `okfkit init`.")
+        yield Check("git", False, _("This folder keeps no history."), _("Run `okfkit init`."))
         return
     whole = is_whole(repo)
-    message = f"Version {git_version(repo)}; the history {'is whole' if whole else 'cannot be read'}."
-    yield _checked("git", whole, message, "`git fsck` in the vault names the cause.")
+    if whole:
+        message = _("Version {version}; the history is whole.")
+    else:
+        message = _("Version {version}; the history cannot be read.")
+    text = _("`git fsck` in the vault names the cause.")
+    yield _checked("git", whole, message.format(version=git_version(repo)), text)
     status = read_status(vault)
-    counts = Counter({"uncommitted": status.uncommitted, "ahead": status.ahead, "behind": status.behind})
-    counts["in conflict"] = len(status.conflicts)
-    counts.update(f"held ({held.reason})" for held in status.held)
-    facts = [f"{status.state} ({status.problem})" if status.problem else str(status.state)]
-    facts += [f"{count:,} {what}" for what, count in counts.items() if count]
-    facts.append("a watcher runs" if watcher_holder(vault) else "no watcher runs")
+    counts = {
+        _("{count:,} uncommitted"): status.uncommitted,
+        _("{count:,} ahead"): status.ahead,
+        _("{count:,} behind"): status.behind,
+        _("{count:,} in conflict"): len(status.conflicts),
+    }
+    state = _(_SYNC_STATES[status.state])
+    facts = [f"{state} ({status.problem})" if status.problem else state]
+    facts += [fact.format(count=count) for fact, count in counts.items() if count]
+    held = Counter(file.reason for file in status.held)
+    facts += [_("{count:,} held ({reason})").format(count=count, reason=reason) for reason, count in held.items()]
+    facts.append(_("a watcher runs") if watcher_holder(vault) else _("no watcher runs"))
     # Changes that only wait for the next sync are not a fault.
     sound = status.state in ("synced", "local-only", "review", "pending") and not status.held
-    yield _checked("sync", sound, "; ".join(facts).capitalize() + ".", "`okfkit status` gives the next step.")
+    message = _("{facts}.").format(facts=_("; ").join(facts))
+    yield _checked(N_("sync"), sound, message, _("`okfkit status` gives the next step."))
 
 
 def run_checks(index: SearchIndex) -> list[Check]:
@@ -81,16 +102,22 @@ def run_checks(index: SearchIndex) -> list[Check]:
     try:
         checks = list(_git(cache.vault))
     except OkfError:
-        checks = [Check("git", False, "It cannot be run here.", "`okfkit status` names the cause.")]
+        checks = [Check("git", False, _("It cannot be run here."), _("`okfkit status` names the cause."))]
     sound = is_sound(cache.db) and is_sound(index.db)
-    message = f"Notes: {cache.count():,}. The cache and the search index are {'sound' if sound else 'damaged'}."
-    checks.append(_checked("cache", sound, message, "Delete okfkit's cache folder; it is rebuilt from the vault."))
+    if sound:
+        message = _("Notes: {count:,}. The cache and the search index are sound.").format(count=cache.count())
+    else:
+        message = _("Notes: {count:,}. The cache and the search index are damaged.").format(count=cache.count())
+    hint = _("Delete okfkit's cache folder; it is rebuilt from the vault.")
+    checks.append(_checked(N_("cache"), sound, message, hint))
     if sound:
         report = validate(cache)
-        message = f"Errors: {report.errors:,}. Warnings: {report.warnings:,}."
-        checks.append(_checked("notes", not report.errors, message, "`okfkit validate` lists them."))
+        message = _("Errors: {errors:,}. Warnings: {warnings:,}.").format(
+            errors=report.errors, warnings=report.warnings
+        )
+        checks.append(_checked(N_("notes"), not report.errors, message, _("`okfkit validate` lists them.")))
     agents = [Check(*install) for install in install_health()]
-    return checks + (agents or [Check("agents", True, "None is set up; `okfkit install` adds one.")])
+    return checks + (agents or [Check(N_("agents"), True, _("None is set up; `okfkit install` adds one."))])
 
 
 class Suggestion(NamedTuple):
@@ -154,7 +181,9 @@ def _project_counts(topics: Sequence[Topic], named: bool) -> Iterator[ProjectSum
     pinned = Counter(name for topic in topics if topic.pinned for name in project_names(topic))
     counts = Counter(name for topic in topics for name in project_names(topic))
     for number, (project, count) in enumerate(counts.most_common(), 1):
-        yield ProjectSummary(project if named or not project else f"project {number}", count, pinned[project])
+        yield ProjectSummary(
+            project if named or not project else _("project {number}").format(number=number), count, pinned[project]
+        )
 
 
 def examine(cache: Cache, project: Project, *, named: bool = False) -> Diagnosis:
@@ -185,5 +214,5 @@ def examine(cache: Cache, project: Project, *, named: bool = False) -> Diagnosis
         checks=checks,
         findings=findings,
         all_duplicates=scan.complete,
-        advice={rule: advice for rule, advice in ADVICE.items() if rule in fired},
+        advice={rule: _(advice).format(long=LONG_CHARS) for rule, advice in ADVICE.items() if rule in fired},
     )

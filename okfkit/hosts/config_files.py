@@ -5,6 +5,7 @@ import sys
 
 from okfkit.base.errors import OkfError
 from okfkit.base.files import read_if_present, write_atomically
+from okfkit.base.language import _
 
 MAX_BYTES = 100_000_000  # Claude Code keeps history in its file, which grows to megabytes
 
@@ -23,11 +24,12 @@ def read_config(file: str) -> str | None:
     Line ends and any byte order mark are kept, so that it can be written back as it was.
     """
     if os.path.isfile(file) and os.path.getsize(file) > MAX_BYTES:
-        raise OkfError(f"{file} is over {MAX_BYTES // 10**6} MB, too large for a settings file.", "Shorten it.")
+        message = _("{file} is over {size} MB, too large for a settings file.")
+        raise OkfError(message.format(file=file, size=MAX_BYTES // 10**6), _("Shorten it."))
     try:
         return None if (content := read_if_present(file)) is None else content.decode()
     except UnicodeDecodeError:
-        raise OkfError(f"{file} is not UTF-8 text.", "Save it again as UTF-8.") from None
+        raise OkfError(_("{file} is not UTF-8 text.").format(file=file), _("Save it again as UTF-8.")) from None
 
 
 def write_configs(texts: dict[str, str | None]) -> list[str]:

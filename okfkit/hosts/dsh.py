@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from okfkit.base.errors import OkfError
+from okfkit.base.language import _
 from okfkit.hosts.config_files import python_command, read_config, write_configs
 from okfkit.hosts.dsh_patches import PatchEntry, PatchFile
 from okfkit.migrate.report import report_text
@@ -108,12 +109,14 @@ def dsh_version() -> str | None:
 def check_version() -> str:
     """Return a warning about dsh's version, or an empty string. Raise `OkfError` if dsh is too old."""
     if (version := dsh_version()) is None:
-        return "No `dsh` command was found, so its version is unchecked. The plugin needs 0.1.5 or later."
+        return _("No `dsh` command was found, so its version is unchecked. The plugin needs 0.1.5 or later.")
     numbers = tuple(map(int, re.findall(r"\d+", version)[:3]))
     if numbers < OLDEST:
-        raise OkfError(f"dsh {version} is too old for the plugin.", "Upgrade dsh to 0.1.5 or later.")
+        message = _("dsh {version} is too old for the plugin.").format(version=version)
+        raise OkfError(message, _("Upgrade dsh to 0.1.5 or later."))
     if numbers[:2] > NEWEST:
-        return f"dsh {version} is newer than this okfkit knows. Check that `/topics status` answers there."
+        message = _("dsh {version} is newer than this okfkit knows. Check that `/topics status` answers there.")
+        return message.format(version=version)
     return ""
 
 
@@ -184,12 +187,12 @@ def check_profile(profile: str) -> str:
     An unused profile is allowed, because dsh creates a profile on first use.
     """
     if profile and not re.fullmatch(r"\w[\w .+-]*", profile):
-        raise OkfError(
-            f"{profile} is not the name of a profile.", f"They are the folders in {dsh_home() / 'profiles'}."
-        )
+        message = _("{profile} is not the name of a profile.").format(profile=profile)
+        raise OkfError(message, _("They are the folders in {folder}.").format(folder=dsh_home() / "profiles"))
     if not profile or (dsh_home() / "profiles" / profile / "package.json").is_file():
         return ""
-    return f"dsh has not used a profile {profile} yet. If that is a mistake, `okfkit uninstall dsh` undoes it."
+    message = _("dsh has not used a profile {profile} yet. If that is a mistake, `okfkit uninstall dsh` undoes it.")
+    return message.format(profile=profile)
 
 
 def install_dsh(profile: str = "", vault: str | None = None) -> Registration:
@@ -222,7 +225,7 @@ def uninstall_dsh(profile: str = "") -> list[str]:
     check_profile(profile)
     patches = _open_all()
     if profile and any(map(_is_plugin, patches[_patch_file("")].entries)):
-        raise OkfError("okfkit is installed for all of dsh's profiles.", "Leave out --profile.")
+        raise OkfError(_("okfkit is installed for all of dsh's profiles."), _("Leave out --profile."))
     for file, patch in patches.items():
         if not profile or file == _patch_file(profile):
             patch.remove(_is_ours)
@@ -248,8 +251,9 @@ def replace_predecessors(vault: Vault, predecessors: Sequence[Predecessor], tell
     for report in reports:
         tell(report_text(report))
     if kinds - {source.kind for source in sources}:
-        tell("Not every plugin's memories were in the usual places. `okfkit import PATH` reads them from anywhere.")
+        tell(_("Not every plugin's memories were in the usual places. `okfkit import PATH` reads them from anywhere."))
     disable(predecessors)
     names = ", ".join(sorted({found.name for found in predecessors}))
-    tell(f"Switched off: {names}. Its data is untouched, and `okfkit uninstall dsh` switches it on again.")
+    message = _("Switched off: {names}. Its data is untouched, and `okfkit uninstall dsh` switches it on again.")
+    tell(message.format(names=names))
     return not any(report.needs_user for report in reports)

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from okfkit.base.errors import OkfError
+from okfkit.base.language import _
 
 PatchEntry = dict[str, Any]  # every scalar is a string, as written
 
@@ -26,18 +27,21 @@ class PatchFile:
         self._read(text)
 
     def _read(self, text: str) -> None:
-        hint = "dsh cannot read it either. Fix it and try again; nothing was changed."
+        hint = _("dsh cannot read it either. Fix it and try again; nothing was changed.")
         self._values = 0
         try:
             root = yaml.compose(text, yaml.BaseLoader)
             if root is not None and not isinstance(root, yaml.SequenceNode):
-                raise OkfError(f"{self.file}:{root.start_mark.line + 1}: this is not a list of patches.", hint)
+                message = _("{file}:{line}: this is not a list of patches.")
+                raise OkfError(message.format(file=self.file, line=root.start_mark.line + 1), hint)
             entries = self._plain(root) if root else []
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise OkfError(f"{self.file}:{line}: this is not valid YAML: {error.problem}.", hint) from None
+            message = _("{file}:{line}: this is not valid YAML: {problem}.")
+            raise OkfError(message.format(file=self.file, line=line, problem=error.problem), hint) from None
         except (yaml.YAMLError, RecursionError) as error:
-            raise OkfError(f"{self.file} is not valid YAML: {str(error).splitlines()[0]}.", hint) from None
+            message = _("{file} is not valid YAML: {problem}.")
+            raise OkfError(message.format(file=self.file, problem=str(error).splitlines()[0]), hint) from None
         self.text = text
         self._root: Any = root
         self.entries: list[PatchEntry] = [entry if isinstance(entry, dict) else {} for entry in entries]
@@ -46,7 +50,8 @@ class PatchFile:
         """Return a YAML node as dicts, lists and strings."""
         self._values += 1
         if self._values > _MAX_VALUES:
-            raise OkfError(f"{self.file} holds more than {_MAX_VALUES:,} values.", "Shorten it.")
+            message = _("{file} holds more than {most:,} values.").format(file=self.file, most=_MAX_VALUES)
+            raise OkfError(message, _("Shorten it."))
         if isinstance(node, yaml.MappingNode):
             return {str(key.value): self._plain(value) for key, value in node.value}
         return [self._plain(item) for item in node.value] if isinstance(node, yaml.SequenceNode) else node.value

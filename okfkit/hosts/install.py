@@ -34,7 +34,8 @@ class Installed(NamedTuple):
 def _expect(file: str, name: str, value: object, kind: type) -> Any:
     """Return `value`, or raise `OkfError` if it is not of this `kind`."""
     if not isinstance(value, kind):
-        raise OkfError(f"{file}: {name} is not {'a list' if kind is list else 'an object'}.", "Fix it and try again.")
+        message = _("{file}: {name} is not a list.") if kind is list else _("{file}: {name} is not an object.")
+        raise OkfError(message.format(file=file, name=name), _("Fix it and try again."))
     return value
 
 
@@ -46,8 +47,9 @@ def _load(file: str) -> dict[str, Any]:
     try:
         document = json.loads((read_config(file) or "").removeprefix("\ufeff").strip("\r\n ") or "{}")
     except (ValueError, RecursionError) as error:
-        raise OkfError(f"{file} is not valid JSON: {error}.", "Fix it and try again; nothing was changed.") from None
-    return dict(_expect(file, "the top level", document, dict))
+        message = _("{file} is not valid JSON: {error}.").format(file=file, error=error)
+        raise OkfError(message, _("Fix it and try again; nothing was changed.")) from None
+    return dict(_expect(file, _("the top level"), document, dict))
 
 
 def _text(file: str, document: dict[str, Any]) -> str | None:

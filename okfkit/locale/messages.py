@@ -36,6 +36,8 @@ def messages_in_code() -> Iterator[str | tuple[str, str]]:
                     yield message
                 case ast.Call(ast.Name("ngettext"), [ast.Constant(str(singular)), ast.Constant(str(plural)), _]):
                     yield singular, plural
+                case ast.Call(ast.Name("setting" | "CommandEntry"), [_, ast.Constant(str(description))]):
+                    yield description
                 case ast.keyword("help", ast.Constant(str(message))):
                     yield message
                 case ast.FunctionDef():

@@ -66,7 +66,7 @@ def _check_source(cache: Cache, note: Note, content: bytes) -> None:
     for secret in find_secrets(f"{note.path}\n{content.decode()}", settings):
         message = _("{path}:{line}: This looks like a secret ({kind}), so the topic was not shared.")
         raise PrivateText(
-            message.format(path=note.path, line=max(secret.line - 1, 1), kind=secret.kind),
+            message.format(path=note.path, line=max(secret.line - 1, 1), kind=_(secret.kind)),
             _("Take it out, then share the topic again."),
         )
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from okfkit.base.errors import OkfError
 from okfkit.base.files import read_if_present, write_atomically
+from okfkit.base.language import _
 from okfkit.base.times import format_instant
 from okfkit.memory.fields import CUES
 from okfkit.memory.flow import Flow
@@ -42,7 +43,8 @@ def export_topics(cache: Cache, *, redacted: bool = False) -> dict[str, Any]:
             try:
                 text = (read_if_present(cache.vault.file(entry.path)) or b"").decode()
             except UnicodeDecodeError:
-                raise OkfError(f"{entry.path} is not UTF-8 text.", "Save it again as UTF-8, then export.") from None
+                hint = _("Save it again as UTF-8, then export.")
+                raise OkfError(_("{path} is not UTF-8 text.").format(path=entry.path), hint) from None
             topic = read_topic(note)
             day = format_instant(written_at(topic, commit_times.text_changed_at(entry, topic)))[:10]
             if redacted:
@@ -58,5 +60,6 @@ def export_topics(cache: Cache, *, redacted: bool = False) -> dict[str, Any]:
 def write_export(file: str, document: dict[str, Any]) -> None:
     """Write the export to a new file. Raise `OkfError` if the file exists."""
     if os.path.lexists(file):
-        raise OkfError(f"{file} already exists, and an export never replaces a file.", "Choose another name.")
+        message = _("{file} already exists, and an export never replaces a file.").format(file=file)
+        raise OkfError(message, _("Choose another name."))
     write_atomically(file, json.dumps(document, ensure_ascii=False, indent=1).encode() + b"\n")

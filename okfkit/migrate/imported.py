@@ -80,7 +80,8 @@ class Ledger:
         try:
             page = json.loads(read_if_present(file) or b"")
             if page["format"] != FORMAT:
-                raise OkfError(f"{file} is not in ledger format {FORMAT}.", "Upgrade okfkit.")
+                message = _("{file} is not in ledger format {format}.").format(file=file, format=FORMAT)
+                raise OkfError(message, _("Upgrade okfkit."))
             entries = [
                 LedgerEntry(
                     key, fingerprint, float(changed), path, written, mark or key, page["device"], page["origin"]
@@ -91,7 +92,8 @@ class Ledger:
                 raise ValueError
             self._add(entries, page["observations"])
         except (ValueError, LookupError, TypeError, RecursionError):
-            raise OkfError(f"{file}, a list of what was imported, is damaged.", "Restore it with git.") from None
+            message = _("{file}, a list of what was imported, is damaged.").format(file=file)
+            raise OkfError(message, _("Restore it with git.")) from None
 
     def _add(self, entries: Iterable[LedgerEntry], observations: Iterable[str]) -> None:
         for entry in entries:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from okfkit.base.digests import short_hash
 from okfkit.base.errors import OkfError
+from okfkit.base.language import _
 from okfkit.memory.observations import Observation
 from okfkit.vault.root import nfc
 
@@ -73,13 +74,15 @@ def place_in_source(key: str) -> str:
 def check_size(file: str) -> None:
     """Raise `OkfError` if the file is too large to import."""
     if os.path.getsize(file) > MOST_BYTES:
-        raise OkfError(f"{file} is over {MOST_BYTES // 1_000_000} MB, too large to import.", "Import it in parts.")
+        message = _("{file} is over {size} MB, too large to import.").format(file=file, size=MOST_BYTES // 1000000)
+        raise OkfError(message, _("Import it in parts."))
 
 
 def check_count(path: str, count: int) -> None:
     """Raise `OkfError` if the source has too many records to import."""
     if count > MOST_RECORDS:
-        raise OkfError(f"{path} holds over {MOST_RECORDS:,} records.", "Import it in parts.")
+        message = _("{path} holds over {most:,} records.").format(path=path, most=MOST_RECORDS)
+        raise OkfError(message, _("Import it in parts."))
 
 
 def refuse(path: str, problems: Sequence[Remark]) -> None:
@@ -87,9 +90,9 @@ def refuse(path: str, problems: Sequence[Remark]) -> None:
     if problems:
         lines = [f"  {subject}: {text}" for subject, text in problems[:_PROBLEMS_SHOWN]]
         if more := len(problems[_PROBLEMS_SHOWN:]):
-            lines.append(f"  and {more:,} more")
-        message = "\n".join([f"{path} cannot be imported:", *lines])
-        raise OkfError(message, "Nothing was imported. Fix these, in a copy if you like, and import again.")
+            lines.append("  " + _("and {count:,} more").format(count=more))
+        message = "\n".join([_("{path} cannot be imported:").format(path=path), *lines])
+        raise OkfError(message, _("Nothing was imported. Fix these, in a copy if you like, and import again."))
 
 
 def read_each(path: str, noun: str, rows: Sequence[Any], read: Callable[[Any], T]) -> list[T]:
@@ -103,10 +106,10 @@ def read_each(path: str, noun: str, rows: Sequence[Any], read: Callable[[Any], T
     for place, row in enumerate(rows, 1):
         try:
             if not isinstance(row, dict):
-                raise ValueError("It must be an object.")
+                raise ValueError(_("It must be an object."))
             value = read(row)
             if found.setdefault(nfc(row["id"]) if isinstance(row["id"], str) else row["id"], value) is not value:
-                raise ValueError(f"An earlier {noun} has the same `id`.")
+                raise ValueError(_("An earlier {noun} has the same `id`.").format(noun=noun))
         except ValueError as error:
             named = f" (id {row['id']!r:.80})" if isinstance(row, dict) and "id" in row else ""
             problems.append(Remark(f"{noun} {place}{named}", str(error)))

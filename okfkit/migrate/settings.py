@@ -8,6 +8,7 @@ import shlex
 from typing import Any, NamedTuple
 
 from okfkit.base.errors import OkfError
+from okfkit.base.language import _
 from okfkit.base.settings.files import checked
 from okfkit.base.settings.predecessors import BUNDLE_SETTINGS, DATABASE_SETTINGS, Carry, OldSetting
 from okfkit.base.settings.schema import Settings
@@ -35,7 +36,7 @@ class Tuned(NamedTuple):
 def _judge(old: str, match: OldSetting, text: str, settings: Settings) -> Tuned | None:
     """Decide whether to apply one changed setting. Return None if okfkit has that value already."""
     if not match.key:
-        return Tuned(old, "", None, False, "okfkit has no setting that means the same.")
+        return Tuned(old, "", None, False, _("okfkit has no setting that means the same."))
     try:
         value = checked(match.key, parse_value(match.key, text))
     except OkfError as error:
@@ -44,12 +45,14 @@ def _judge(old: str, match: OldSetting, text: str, settings: Settings) -> Tuned 
     if value == settings[match.key]:
         return None
     if match.key in settings.chosen:
-        reason = f"You have set {match.key} yourself."
+        reason = _("You have set {key} yourself.").format(key=match.key)
     elif match.carry == Carry.NEVER or (match.carry == Carry.IF_LOWER and value > settings[match.key]):
         command = shlex.join(["okfkit", "config", "set", match.key, text])
-        reason = f"It decides what leaves this machine or which file is read, so it waits for you: `{command}`."
+        reason = _(
+            "It decides what leaves this machine or which file is read, so it waits for you: `{command}`."
+        ).format(command=command)
     elif match.key == "secrets_file" and not os.path.isfile(os.path.expanduser(value)):
-        reason = "That file is missing."
+        reason = _("That file is missing.")
     return Tuned(old, match.key, value, not reason, reason)
 
 
@@ -74,7 +77,7 @@ def tuned_settings(source: ImportSource, settings: Settings) -> list[Tuned]:
         (BUNDLE_SETTINGS, BUNDLE_PLUGIN) if source.kind == SourceKind.BUNDLE else (DATABASE_SETTINGS, DATABASE_PLUGIN)
     )
     values, unreadable = plugin_settings(_files(source), plugin)
-    tuned = [Tuned(file, "", None, False, "It cannot be read as UTF-8 YAML or JSON.") for file in unreadable]
+    tuned = [Tuned(file, "", None, False, _("It cannot be read as UTF-8 YAML or JSON.")) for file in unreadable]
     for old, match in matches.items():
         text = values.get(old, "")
         is_default = text in ("", "null", match.default) or {"on": "true", "off": "false"}.get(text) == match.default

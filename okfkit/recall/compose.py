@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from okfkit.base.language import N_
 from okfkit.base.projects import Project
 from okfkit.recall.index.postings import read_fields
 from okfkit.recall.index.store import SearchIndex
@@ -105,15 +106,15 @@ class _Composer:
         """Return why the session does not need this topic again, or an empty string if it does."""
         topic = offer.card.topic
         if self.settings.skip_written and self.turn.written.get(topic.id) == topic.revision:
-            return "written in this session"
+            return N_("written in this session")
         if self.turn.native.get(topic.id) == topic.revision:
-            return "the agent loads it by itself"
+            return N_("the agent loads it by itself")
         same_text = (path_of(id) for id, mark in self.turn.shown.items() if mark == topic.revision)
         was_moved = any(self.packer.view.index.card(path) is None for path in same_text)
         mark = topic.revision if was_moved else self.turn.shown.get(topic.id, "")
         repeats = topic.revision == (mark.removeprefix(_MENTIONED) if offer.via is Via.LINK else mark)
         only_once = self.settings.skip_shown or self.turn.call or offer.via in (Via.PINNED, Via.RECENT)
-        return "already shown" if repeats and only_once else ""
+        return N_("already shown") if repeats and only_once else ""
 
     def _mark(self, offer: Offer) -> None:
         self.shown[offer.card.topic.id] = (_MENTIONED if offer.via is Via.LINK else "") + offer.card.topic.revision
@@ -124,7 +125,7 @@ class _Composer:
         for offer in offers:
             if offer not in omitted:
                 self._mark(offer)
-        self.skipped += (offer.hit((), "over budget") for offer in omitted)
+        self.skipped += (offer.hit((), N_("over budget")) for offer in omitted)
         # What little room is left goes to nothing else, unless the omitted ones could never fit anyway.
         self.full = bool(omitted and self.shown)
 
@@ -136,7 +137,7 @@ class _Composer:
             self._mark(offer)
             return True
         if offer.via is not Via.LINK:
-            self.skipped.append(offer.hit((), refusal or "over budget"))
+            self.skipped.append(offer.hit((), refusal or N_("over budget")))
         return False
 
     def add_titles(self, matches: list[Match]) -> list[str]:
@@ -174,7 +175,7 @@ def _add_for_prompt(view: View, composer: _Composer, hits: list[Offer]) -> None:
     if turn.standing:
         composer.add_pinned(pinned(view))
     placed = [offer for offer in hits[: settings.top_k] if composer.add(offer)]
-    composer.skipped += (offer.hit((), "beyond top_k") for offer in hits[settings.top_k :])
+    composer.skipped += (offer.hit((), N_("beyond top_k")) for offer in hits[settings.top_k :])
     for offer in _picks(view, turn):
         composer.add(offer)
     room, linked = settings.neighbours, neighbours(view, placed)
@@ -192,7 +193,7 @@ def _add_for_call(composer: _Composer, hits: list[Offer]) -> None:
         if composer.spent.topics + len(composer.shown) < composer.settings.top_k:
             composer.add(offer)
         elif not composer.known(offer):
-            composer.skipped.append(offer.hit((), "beyond top_k"))
+            composer.skipped.append(offer.hit((), N_("beyond top_k")))
 
 
 def compose(view: View, turn: Turn, hidden: Collection[int]) -> Recalled:

@@ -81,10 +81,10 @@ class Recaller:
         """Return what `turn` recalls from the index as it stands, and write nothing to the log."""
         return self._read(turn, lambda view: self._compose(view, turn))
 
-    def explain(self, turn: Turn, recalled: Recalled) -> "Explanation":
+    def explain(self, turn: Turn, recalled: Recalled, translate: Callable[[str], str] = str) -> "Explanation":
         from okfkit.recall.explain import explain
 
-        return self._read(turn, lambda view: explain(view, turn, recalled))
+        return self._read(turn, lambda view: explain(view, turn, recalled, translate))
 
     def titles(self, turn: Turn) -> Recalled | None:
         """Return the titles that a session opens with, or None while the index is still being built."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from okfkit.base.errors import OkfError
+from okfkit.base.language import _
 from okfkit.base.secrets import mask_secrets
 from okfkit.base.settings.schema import Settings
 from okfkit.base.times import format_instant
@@ -67,14 +68,13 @@ def _exact_counter(file: str) -> Callable[[str], int]:
     try:
         from tokenizers import Tokenizer
     except ImportError:
-        raise OkfError(
-            "recall.tokenizer is set, but the tokenizers package is missing.",
-            "Install okfkit with its `tokenizers` extra.",
-        ) from None
+        message = _("recall.tokenizer is set, but the tokenizers package is missing.")
+        raise OkfError(message, _("Install okfkit with its `tokenizers` extra.")) from None
     try:
         tokenizer = Tokenizer.from_file(os.path.expanduser(file)).compile()
     except Exception as error:  # the library raises nothing narrower
-        raise OkfError(f"{file} is not a usable tokenizer.json: {error}.", "Mend or unset recall.tokenizer.") from None
+        message = _("{file} is not a usable tokenizer.json: {error}.").format(file=file, error=error)
+        raise OkfError(message, _("Fix or unset recall.tokenizer.")) from None
     return lambda text: len(tokenizer.encode(text, add_special_tokens=False, padding=None, truncation=None))
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from okfkit.base.errors import OkfError
-from okfkit.base.language import _
+from okfkit.base.language import _, sentences
 from okfkit.base.secrets import find_secrets
 from okfkit.memory.caller import shell_caller
 from okfkit.memory.lifecycle import FORMER
@@ -121,30 +121,33 @@ def _named(cache: Cache, name: str) -> list[str]:
     if exists and on_disk is None:
         raise outside
     if path and path_within(root, file := os.path.join(root, path)) == path and os.path.exists(file):
-        raise OkfError(
-            f"{path} holds no note that okfkit reads.",
-            "Templates, hidden and ignored paths, and files other than Markdown are left out.",
-        )
+        hint = _("Templates, hidden and ignored paths, and files other than Markdown are left out.")
+        raise OkfError(_("{path} holds no note that okfkit reads.").format(path=path), hint)
     return [find_note(cache, name)]
 
 
 def _obstacle(cache: Cache, note: Note, text: str) -> SkippedNote | None:
     """Return why the note cannot be adopted, or None if it can."""
     if note.type.casefold() == TOPIC.casefold():
-        return SkippedNote(note.id, "It is a topic already.", False)
+        return SkippedNote(note.id, _("It is a topic already."), False)
     if note.reserved or original_of(note.path):
-        return SkippedNote(note.id, "OKF reserves this name." if note.reserved else "It is a conflicted copy.", False)
+        return SkippedNote(
+            note.id, _("OKF reserves this name.") if note.reserved else _("It is a conflicted copy."), False
+        )
     if note.is_drawing:
         return SkippedNote(note.id, _("It is a drawing."), False)
     if problem := note.problem:
-        return SkippedNote(note.id, f"Line {problem.line}: {problem.message} {problem.hint}")
+        cause = sentences(problem.message, problem.hint)
+        return SkippedNote(note.id, _("Line {line}: {cause}").format(line=problem.line, cause=cause))
     if note.block == "absent" and block_after_blank_lines(note.body, 0):
-        return SkippedNote(note.id, "Its properties do not start on the first line. Delete the blank lines above them.")
+        message = _("Its properties do not start on the first line. Delete the blank lines above them.")
+        return SkippedNote(note.id, message)
     if secrets := find_secrets(text, cache.vault.settings):
-        found = f"Line {secrets[0].line} seems to hold a secret ({secrets[0].kind})."
-        return SkippedNote(note.id, f"{found} Take it out or, if it is none, give the note `type: Topic` yourself.")
+        found = _("Line {line} seems to hold a secret ({kind}).").format(line=secrets[0].line, kind=_(secrets[0].kind))
+        hint = _("Take it out or, if it is none, give the note `type: Topic` yourself.")
+        return SkippedNote(note.id, sentences(found, hint))
     if is_wordless(note):
-        return SkippedNote(note.id, "It has no text of its own.", False)
+        return SkippedNote(note.id, _("It has no text of its own."), False)
     return None
 
 
@@ -163,15 +166,17 @@ def _new_keys(note: Note, project: str | None) -> dict[str, Any]:
 
 def _adoption(note: Note) -> Adoption:
     topic = read_topic(note)
-    remarks = [f"Its old {key.removeprefix(FORMER)} is kept as `{key}`." for key in note.meta if key.startswith(FORMER)]
+    kept = _("Its old {name} is kept as `{key}`.")
+    remarks = [kept.format(name=key.removeprefix(FORMER), key=key) for key in note.meta if key.startswith(FORMER)]
     if topic.project:
-        remarks.append(f'It is recalled only in the project {topic.project}; `--project ""` makes it global.')
+        message = _('It is recalled only in the project {project}; `--project ""` makes it global.')
+        remarks.append(message.format(project=topic.project))
     if topic.status == "deprecated":
-        remarks.append("Its status counts as deprecated, so it is not recalled.")
+        remarks.append(_("Its status counts as deprecated, so it is not recalled."))
     elif topic.status_word:
-        remarks.append(f"Agents are told its status as it is written: {topic.status_word}.")
+        remarks.append(_("Agents are told its status as it is written: {status}.").format(status=topic.status_word))
     if topic.pinned:
-        remarks.append("It is pinned, so every session starts with it.")
+        remarks.append(_("It is pinned, so every session starts with it."))
     return Adoption(topic.id, topic.title, describe_note(note), topic.triggers, tuple(remarks))
 
 

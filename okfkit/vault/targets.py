@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 
 from okfkit.base.errors import OkfError
+from okfkit.base.language import _
 from okfkit.vault.root import Vault, enclosing_vault, locate_vault, open_vault, path_within, vault_root
 
 
@@ -29,7 +30,7 @@ def group_targets(names: Sequence[str], named_vault: str | None) -> list[tuple[V
             usual = locate_vault(named_vault, near=os.curdir)
             files[:0] = [os.path.join(vault_root(usual), name + end) for end in ("", ".md") if usual]
         if (file := next(filter(os.path.exists, files), None)) is None:
-            raise OkfError(f"There is no file or folder {name}.", "Check the path.")
+            raise OkfError(_("There is no file or folder {name}.").format(name=name), _("Check the path."))
         file = os.path.realpath(file)
         inside = chosen and path_within(vault_root(chosen), file) is not None
         root = vault_root(chosen) if chosen and inside else enclosing_vault(file) or _bundle_around(file)

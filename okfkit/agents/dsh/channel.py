@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from okfkit.base.errors import OkfError
+from okfkit.base.language import N_, _
 
 Message = dict[str, Any]
 
-_ENDED = "dsh has ended."
+_ENDED = N_("dsh has ended.")
 
 
 class HostError(OkfError):
@@ -44,11 +45,11 @@ class Channel:
         answers = self._waiting[number] = queue.SimpleQueue[Message]()
         try:
             if self._ended:
-                raise HostError(_ENDED)
+                raise HostError(_(_ENDED))
             self.send(id=number, method=method, params=params)
             answer = answers.get(timeout=wait)
         except queue.Empty:
-            raise HostError("dsh did not answer in time.") from None
+            raise HostError(_("dsh did not answer in time.")) from None
         finally:
             del self._waiting[number]
         if error := answer.get("error"):
@@ -67,4 +68,4 @@ class Channel:
                 answers.put(message)
         self._ended = True
         for answers in list(self._waiting.values()):
-            answers.put({"error": {"message": _ENDED}})
+            answers.put({"error": {"message": _(_ENDED)}})

@@ -3,6 +3,7 @@
 import functools
 
 from okfkit.agents.dsh.channel import Channel, HostError
+from okfkit.base.language import _
 from okfkit.curation.llm.client import ModelError, Reply, Request, Route, TooLong
 
 
@@ -25,13 +26,12 @@ def _complete(channel: Channel, provider: str, model: str, request: Request) -> 
         finish = reply.get("finish", {})
         if finish.get("kind") not in ("stop", "max-tokens"):  # most failures come this way, with no exception
             failure = finish.get("failure", {})
-            raise HostError(failure.get("message", "The reply broke off."), failure.get("code", ""))
+            raise HostError(failure.get("message", _("The reply broke off.")), failure.get("code", ""))
     except HostError as error:
         kind = TooLong if error.code == "CONTEXT_WINDOW_EXCEEDED" else ModelError
-        raise kind(
-            f"dsh could not use {provider}/{model}: {error.message.rstrip('.')}.",
-            "Check that this model answers in dsh, or choose another with `/topics onboard`.",
-        ) from None
+        hint = _("Check that this model answers in dsh, or choose another with `/topics onboard`.")
+        message = _("dsh could not use {provider}/{model}: {cause}.")
+        raise kind(message.format(provider=provider, model=model, cause=error.message.rstrip(".")), hint) from None
     return Reply(reply["text"], truncated=finish["kind"] == "max-tokens")
 
 

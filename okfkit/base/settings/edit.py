@@ -12,6 +12,7 @@ from filelock import BaseFileLock, FileLock
 
 from okfkit.base.errors import OkfError
 from okfkit.base.files import make_private_folder, write_atomically
+from okfkit.base.language import _
 from okfkit.base.settings.files import FORMAT, entries, read_text, user_file
 from okfkit.base.settings.restrictions import PATH_LISTS, joined_patterns
 from okfkit.base.settings.schema import DEFINITIONS
@@ -30,7 +31,8 @@ def editing(file: str) -> Iterator[Any]:
         try:
             document = tomlkit.parse(before := read_text(file) or f"format = {FORMAT}\n")
         except tomlkit.exceptions.TOMLKitError as error:
-            raise OkfError(f"{file} is not valid TOML: {error}.", "Fix that line first.") from None
+            message = _("{file} is not valid TOML: {error}.").format(file=file, error=error)
+            raise OkfError(message, _("Fix that line first.")) from None
         yield document
         if (after := tomlkit.dumps(document)) != before:
             write_atomically(os.path.realpath(file), after.encode())
@@ -46,7 +48,8 @@ def put(file: str, document: Any, parts: list[str], value: Any) -> bool:
         else:
             table = table.setdefault(part, tomlkit.table(is_super_table=depth < len(tables)))
         if not isinstance(table, dict):
-            raise OkfError(f"{file}: `{part}` must be a section, not a value.", "Fix or remove that line.")
+            message = _("{file}: `{part}` must be a section, not a value.").format(file=file, part=part)
+            raise OkfError(message, _("Fix or remove that line."))
     if value is None:
         return table.pop(name, None) is not None
     table[name] = list(value) if isinstance(value, tuple) else value

@@ -29,7 +29,8 @@ def shared_file(root: str) -> str:
     """Return the path of the vault's shared settings, or raise an error if it is behind a symbolic link."""
     file = os.path.join(root, *SHARED_FILE.split("/"))
     if is_link(file) or is_link(os.path.dirname(file)):
-        raise OkfError(f"{file} is behind a symbolic link.", "Replace the link with a real file and folder.")
+        hint = _("Replace the link with a real file and folder.")
+        raise OkfError(_("{file} is behind a symbolic link.").format(file=file), hint)
     return file
 
 
@@ -74,11 +75,11 @@ def checked(key: str, value: object, *, shared: bool = False) -> Any:
 
 def _decode(file: str, content: bytes) -> str:
     if len(content) > MAX_FILE_BYTES:
-        raise OkfError(f"{file} is over 1 MB, too large for a settings file.", "Shorten it.")
+        raise OkfError(_("{file} is over 1 MB, too large for a settings file.").format(file=file), _("Shorten it."))
     try:
         return content.decode().removeprefix("\ufeff")
     except UnicodeDecodeError:
-        raise OkfError(f"{file} is not UTF-8 text.", "Save it again as UTF-8.") from None
+        raise OkfError(_("{file} is not UTF-8 text.").format(file=file), _("Save it again as UTF-8.")) from None
 
 
 def read_text(file: str) -> str:
@@ -93,7 +94,8 @@ def parse_document(file: str, text: str) -> dict[str, Any]:
         message = _("{file} is not valid TOML: {error}.").format(file=file, error=error)
         raise OkfError(message, _("Fix that line; text needs quotes.")) from None
     if (stated := str(document.pop("format", FORMAT))) != str(FORMAT):
-        raise OkfError(f"{file} has `format = {stated}`, but this okfkit reads format {FORMAT}.", "Upgrade okfkit.")
+        message = _("{file} has `format = {stated}`, but this okfkit reads format {known}.")
+        raise OkfError(message.format(file=file, stated=stated, known=FORMAT), _("Upgrade okfkit."))
     return document
 
 
@@ -147,7 +149,8 @@ def user_tables() -> tuple[Table, dict[str, Table]]:
     document = parse_document(file, text)
     vaults = document.pop("vaults", {})
     if not isinstance(vaults, dict) or not all(isinstance(table, dict) for table in vaults.values()):
-        raise OkfError(f"{file}: `vaults` must hold one table for each vault's path.", "Fix or remove it.")
+        message = _("{file}: `vaults` must hold one table for each vault's path.").format(file=file)
+        raise OkfError(message, _("Fix or remove it."))
     return Table(file, text, document), {name: Table(file, text, table) for name, table in vaults.items()}
 
 

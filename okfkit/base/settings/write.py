@@ -5,6 +5,7 @@ import tomllib
 from typing import Any, NamedTuple
 
 from okfkit.base.errors import OkfError
+from okfkit.base.language import _
 from okfkit.base.opened_vaults import identify
 from okfkit.base.settings.edit import editing, put
 from okfkit.base.settings.files import checked, definition_of, shared_file, user_file
@@ -34,7 +35,7 @@ def parse_value(key: str, text: str) -> object:
 
 def _change(root: str | None, key: str, value: Any, shared: bool) -> str:
     if shared and root is None:
-        raise OkfError("A shared setting needs a vault.", "Name one with --vault.")
+        raise OkfError(_("A shared setting needs a vault."), _("Name one with --vault."))
     file = shared_file(root) if shared and root else user_file()
     parts = key.split(".")
     own = ["vaults", identify(root, register=True).table, *parts] if root and not shared else parts

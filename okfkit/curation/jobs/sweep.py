@@ -3,6 +3,7 @@
 import contextlib
 import time
 
+from okfkit.base.language import N_, _
 from okfkit.base.times import DAY
 from okfkit.curation.apply import belongs_to_person, settle
 from okfkit.curation.outcomes import Done, EditResult, RunOutcome
@@ -34,8 +35,10 @@ def remove_deprecated(run: Run) -> None:
     """Remove long-deprecated topics that a model wrote entirely and nothing links to. The history keeps them."""
     if not (days := run.settings.consolidate.deprecated_days):
         return
-    reason = f"Deprecated for {days} days, written by a model, and nothing links to it."
-    caller = Caller(run.outcome.lane, None, reason, ((RUN, run.outcome.run),), run.dry, unattended=True)
+    reason = N_("Deprecated for {days} days, written by a model, and nothing links to it.")
+    caller = Caller(
+        run.outcome.lane, None, reason.format(days=days), ((RUN, run.outcome.run),), run.dry, unattended=True
+    )
     for topic in [topic for topic in run.topics() if _is_unwanted(run, topic)]:
         since = deprecated_at(run.cache, path_of(topic.id))
         if since is not None and time.time() - since >= days * DAY:
@@ -43,7 +46,7 @@ def remove_deprecated(run: Run) -> None:
             with contextlib.suppress(NeedsPerson, NotFound, RevisionMismatch), changing(run.cache, caller):
                 if _is_unwanted(run, topic):
                     diff = for_shell(forget(run.cache, caller, topic.id, revision=topic.revision), run.settings).diff
-                    run.add(Done("remove", EditResult.CHANGED, topic.id, reason, diff))
+                    run.add(Done("remove", EditResult.CHANGED, topic.id, _(reason).format(days=days), diff))
         if len(run.outcome.edits) == MAX_REMOVALS:
             break
 

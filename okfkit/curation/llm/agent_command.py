@@ -78,7 +78,7 @@ def _codex_catalogue(folder: Path) -> str:
     try:
         return json.dumps({"models": [model | _CODEX_MODEL_WITHOUT_TOOLS for model in json.loads(output)["models"]]})
     except (ValueError, KeyError, TypeError):
-        raise _Failed("its list of models cannot be read") from None
+        raise _Failed(_("its list of models cannot be read")) from None
 
 
 @contextlib.contextmanager

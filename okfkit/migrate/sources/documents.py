@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from okfkit.base.errors import cause_of
 from okfkit.base.files import numbered_names, read_if_present, walk
 from okfkit.base.git.run import ask_git, decode
 from okfkit.base.language import _
@@ -135,7 +136,7 @@ def read_documents(path: str, files: Iterable[str], *, in_git: bool = True) -> t
         try:
             documents.append(Document(file, _read(file, label), times.get(label) or os.path.getmtime(file)))
         except (ValueError, OSError) as error:
-            left_out.append(Remark(label, getattr(error, "strerror", None) or str(error)))
+            left_out.append(Remark(label, cause_of(error)))
     return documents, left_out
 
 

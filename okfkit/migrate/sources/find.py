@@ -8,7 +8,7 @@ from typing import NamedTuple
 from okfkit.base.errors import OkfError
 from okfkit.base.files import is_link
 from okfkit.base.git.folder import find_checkout
-from okfkit.base.language import _
+from okfkit.base.language import N_, _
 from okfkit.migrate.sources.agent_rules import RULES_FOLDERS, is_instruction_file, rules_folder_around
 from okfkit.migrate.sources.claude_memory import claude_home, is_memory_folder, memory_folders
 from okfkit.migrate.sources.decisions import has_numbered_records, is_decisions_folder
@@ -19,7 +19,7 @@ from okfkit.vault.root import is_initialised
 
 _BUNDLE_FILES = ("observations.jsonl", "injections.jsonl", "distill-state.json", "consolidate-state.json")
 _IN_A_HOME = ("topics", "llmwiki", "memory/ltm.db", "memory/memory.db", "ltm.db", "memory.db")
-_WHAT_IMPORTS = (
+_WHAT_IMPORTS = N_(
     "Name a project's folder; a folder of memories, rules or decision records; an instruction file; a transcript;"
     " a dsh-ltm or dsh-memory database; or a JSON export."
 )
@@ -141,7 +141,8 @@ def _kind_of_documents(path: str) -> SourceKind | None:
 
 def _in_folder(folder: str) -> list[ImportSource]:
     if is_initialised(folder):
-        raise OkfError(f"{folder} is an okfkit vault.", "Run `okfkit export --out FILE` there, and import that file.")
+        hint = _("Run `okfkit export --out FILE` there, and import that file.")
+        raise OkfError(_("{folder} is an okfkit vault.").format(folder=folder), hint)
     if _is_bundle(folder):
         return [ImportSource(SourceKind.BUNDLE, folder)]
     if found := _existing([os.path.join(folder, name) for name in _IN_A_HOME]):
@@ -156,7 +157,8 @@ def _in_folder(folder: str) -> list[ImportSource]:
         return [ImportSource(SourceKind.DECISIONS, folder)]
     bare = os.path.isfile(os.path.join(folder, "HEAD"))
     raise OkfError(
-        f"{folder} holds nothing to import.", "Clone it with git, and import the clone." if bare else _WHAT_IMPORTS
+        _("{folder} holds nothing to import.").format(folder=folder),
+        _("Clone it with git, and import the clone.") if bare else _(_WHAT_IMPORTS),
     )
 
 
@@ -166,9 +168,10 @@ def recognise(path: str) -> list[ImportSource]:
     if os.path.isdir(real):
         return _in_folder(real)
     if not os.path.isfile(real):
-        raise OkfError(f"There is no file or folder {path}.", _WHAT_IMPORTS)
+        raise OkfError(_("There is no file or folder {path}.").format(path=path), _(_WHAT_IMPORTS))
     if real.endswith(("-wal", "-shm")):
-        raise OkfError(f"{path} is only a part of a database.", f"Import {real[:-4]}, which reads this part too.")
+        hint = _("Import {database}, which reads this part too.").format(database=real[:-4])
+        raise OkfError(_("{path} is only a part of a database.").format(path=path), hint)
     if is_instruction_file(real):
         return [ImportSource(_kind_of_documents(real) or SourceKind.INSTRUCTIONS, real)]
     if is_transcript(real):
@@ -182,4 +185,5 @@ def find_sources(paths: Sequence[str]) -> list[ImportSource]:
     if found := found or [*usual_sources(), *offered_sources(os.getcwd())]:
         return list(dict.fromkeys(found))
     places = ", ".join([*dsh_homes(), "~/.pi/agent", claude_home()])
-    raise OkfError(f"There is nothing to import in {places} or this checkout.", _WHAT_IMPORTS)
+    message = _("There is nothing to import in {places} or this checkout.").format(places=places)
+    raise OkfError(message, _(_WHAT_IMPORTS))

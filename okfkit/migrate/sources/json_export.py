@@ -5,6 +5,7 @@ import unicodedata
 from typing import Any
 
 from okfkit.base.errors import OkfError
+from okfkit.base.language import N_, _, sentences
 from okfkit.base.settings.schema import Settings
 from okfkit.base.times import parse_instant
 from okfkit.memory.names import file_name
@@ -18,7 +19,9 @@ from okfkit.vault.topic import read_topic
 from okfkit_sync.api.writing import is_possible
 
 _LTM_FORMATS = ("dsh-ltm-export/1", "dsh-ltm-export/2")
-_WHAT_IMPORTS = "Import a file made by `okfkit export` or `dsh-ltm export`, a database, or a dsh-topics-memory folder."
+_WHAT_IMPORTS = N_(
+    "Import a file made by `okfkit export` or `dsh-ltm export`, a database, or a dsh-topics-memory folder."
+)
 
 
 def _document(path: str) -> Any:
@@ -29,11 +32,14 @@ def _document(path: str) -> Any:
         return json.loads(content)
     except json.JSONDecodeError as error:
         place = f"{path}:{error.lineno}:{error.colno}"
-        raise OkfError(f"{place}: this is not valid JSON: {error.msg}.", _WHAT_IMPORTS) from None
+        message = _("{place}: this is not valid JSON: {problem}.").format(place=place, problem=error.msg)
+        raise OkfError(message, _(_WHAT_IMPORTS)) from None
     except UnicodeDecodeError:
-        raise OkfError(f"{path} is not UTF-8 text.", f"Save it again as UTF-8. {_WHAT_IMPORTS}") from None
+        hint = sentences(_("Save it again as UTF-8."), _(_WHAT_IMPORTS))
+        raise OkfError(_("{path} is not UTF-8 text.").format(path=path), hint) from None
     except (ValueError, RecursionError):
-        raise OkfError(f"{path} nests too deeply, or holds a huge number.", _WHAT_IMPORTS) from None
+        message = _("{path} nests too deeply, or holds a huge number.").format(path=path)
+        raise OkfError(message, _(_WHAT_IMPORTS)) from None
 
 
 def _path(note_id: str) -> str:
@@ -41,18 +47,18 @@ def _path(note_id: str) -> str:
     for part in path.split("/"):
         unprintable = any(unicodedata.category(char) in ("Cc", "Cs") for char in part)
         if part.startswith(".") or unprintable or not is_possible(part):
-            raise ValueError("Its `id` is not a path that a note can have here.")
+            raise ValueError(_("Its `id` is not a path that a note can have here."))
     return path
 
 
 def _record(item: dict[str, Any]) -> Record:
     if not all(isinstance(item.get(field), str) for field in ("id", "text", "written")):
-        raise ValueError("It needs `id`, `text` and `written`, each as text.")
+        raise ValueError(_("It needs `id`, `text` and `written`, each as text."))
     path, content = _path(item["id"]), item["text"].encode(errors="replace")
     if (written := parse_instant(item["written"])) is None:
-        raise ValueError("`written` must be a date such as 2027-01-31.")
+        raise ValueError(_("`written` must be a date such as 2027-01-31."))
     if len(content) > NOTE_BYTES:
-        raise ValueError(f"Its text is over {NOTE_BYTES // 1_000_000} MB.")
+        raise ValueError(_("Its text is over {size} MB.").format(size=NOTE_BYTES // 1000000))
     topic = read_topic(parse_note(path, content))
     stamped = topic.by_model and topic.generated_at is not None
     return Record(
@@ -74,11 +80,13 @@ def read_export(path: str, settings: Settings) -> SourceContents:
     if named not in (FORMAT, *_LTM_FORMATS):
         if isinstance(named, str) and named.startswith(("okfkit-export/", "dsh-ltm-export/")):
             known = ", ".join((FORMAT, *_LTM_FORMATS))
-            raise OkfError(f"{path} has the format {named!r:.40}; okfkit reads {known}.", "Upgrade okfkit.")
-        raise OkfError(f"{path} is JSON, but its `format` is not that of an export.", _WHAT_IMPORTS)
+            message = _("{path} has the format {named!r:.40}; okfkit reads {known}.")
+            raise OkfError(message.format(path=path, named=named, known=known), _("Upgrade okfkit."))
+        message = _("{path} is JSON, but its `format` is not that of an export.").format(path=path)
+        raise OkfError(message, _(_WHAT_IMPORTS))
     field = "topics" if named == FORMAT else "records"
     if not isinstance(items := document.get(field), list):
-        raise OkfError(f"{path} has no list of `{field}`.", "Export it again.")
+        raise OkfError(_("{path} has no list of `{field}`.").format(path=path, field=field), _("Export it again."))
     if named == FORMAT:
-        return SourceContents("okfkit", read_each(path, "topic", items, _record))
+        return SourceContents("okfkit", read_each(path, _("topic"), items, _record))
     return read_memories(path, "dsh-ltm", items, settings)

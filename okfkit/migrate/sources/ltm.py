@@ -15,6 +15,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from okfkit.base.errors import OkfError
+from okfkit.base.language import N_, _
 from okfkit.base.settings.schema import Settings
 from okfkit.memory.names import file_name
 from okfkit.memory.triggers import suggest_title
@@ -36,7 +37,7 @@ from okfkit.vault.redaction import redact
 from okfkit.vault.topic import TOPIC, digest_of, read_topic
 
 MOST_CHARS = 100_000  # fifty times dsh-ltm's own limit, and within a note's
-_IN_SECONDS = "Its times look like seconds, not milliseconds, so it is dated 1970 and counts as stale."
+_IN_SECONDS = N_("Its times look like seconds, not milliseconds, so it is dated 1970 and counts as stale.")
 _LAST_TIME = 32_503_680_000_000  # the year 3000
 _PARTS = ("", "-wal", "-journal")
 _ATTEMPTS = 20
@@ -47,7 +48,7 @@ _COLUMNS = {
     "dsh-memory": "id, text, tags, '', pinned, created_at, updated_at, updated_at",
 }
 _MIGRATED_CHARS = 2000  # a longer row was left behind
-_RETIRED = "dsh-ltm took it over and no longer has it, so it is deprecated. `save --status stable` revives it."
+_RETIRED = N_("dsh-ltm took it over and no longer has it, so it is deprecated. `save --status stable` revives it.")
 
 
 class OldMemory(NamedTuple):
@@ -64,23 +65,25 @@ class OldMemory(NamedTuple):
 def _whole(row: Mapping[str, Any], field: str, least: int, most: int) -> int:
     value: Any = row.get(field)
     if type(value) not in (int, float) or not least <= value <= most or value % 1:
-        raise ValueError(f"`{field}` must be a whole number from {least} to {most}, not {value!r:.40}.")
+        message = _("`{field}` must be a whole number from {least} to {most}, not {value!r:.40}.")
+        raise ValueError(message.format(field=field, least=least, most=most, value=value))
     return int(value)
 
 
 def _text(row: Mapping[str, Any], field: str) -> str:
     value = row.get(field)
     if not isinstance(value, str):
-        raise ValueError(f"`{field}` must be text." if field in row else f"`{field}` is missing.")
+        message = _("`{field}` must be text.") if field in row else _("`{field}` is missing.")
+        raise ValueError(message.format(field=field))
     if len(value) > MOST_CHARS:
-        raise ValueError(f"`{field}` is over {MOST_CHARS:,} characters long.")
+        raise ValueError(_("`{field}` is over {most:,} characters long.").format(field=field, most=MOST_CHARS))
     # JavaScript cuts text between the halves of a character, and no file can hold one half.
     return re.sub("[\ud800-\udfff]", "\ufffd", value)
 
 
 def _memory(row: Mapping[str, Any]) -> OldMemory:
     if not isinstance(row.get("pinned"), bool):
-        raise ValueError("`pinned` must be true or false.")
+        raise ValueError(_("`pinned` must be true or false."))
     return OldMemory(
         _whole(row, "id", 1, 2**53 - 1),
         _text(row, "text"),
@@ -135,12 +138,12 @@ def _record(memory: OldMemory, tool: str, settings: Settings) -> Record:
 
 def read_memories(path: str, tool: str, rows: Sequence[object], settings: Settings) -> SourceContents:
     """Return the contents of a source from its `rows`, which have the shape of dsh-ltm's export."""
-    ordered = sorted(read_each(path, "record", rows, _memory))
+    ordered = sorted(read_each(path, _("record"), rows, _memory))
     return SourceContents(
         tool,
         [_record(memory, tool, settings) for memory in ordered if memory.text.strip()],
-        [Remark(f"#{memory.id}", "Its text is blank.") for memory in ordered if not memory.text.strip()],
-        [Remark(f"#{memory.id}", _IN_SECONDS) for memory in ordered if 10**9 <= memory.updated < 10**10],
+        [Remark(f"#{memory.id}", _("Its text is blank.")) for memory in ordered if not memory.text.strip()],
+        [Remark(f"#{memory.id}", _(_IN_SECONDS)) for memory in ordered if 10**9 <= memory.updated < 10**10],
     )
 
 
@@ -167,7 +170,7 @@ def _copy(path: str, folder: str) -> str:
                 shutil.copyfile(path + part, copy + part)
             if _state(path) == before:
                 return copy
-    raise OkfError(f"{path} keeps changing while it is read.", "Close dsh, then import again.")
+    raise OkfError(_("{path} keeps changing while it is read.").format(path=path), _("Close dsh, then import again."))
 
 
 def _tool(db: sqlite3.Connection, path: str) -> str:
@@ -177,16 +180,18 @@ def _tool(db: sqlite3.Connection, path: str) -> str:
     if columns == _OLDEST_COLUMNS and db.execute("PRAGMA user_version").fetchone()[0] == 1:
         return "dsh-memory"
     if "meta" not in tables or not columns >= _OLDEST_COLUMNS | {"scope", "last_confirmed_at"}:
-        raise OkfError(
-            f"{path} is not a database of dsh-ltm or dsh-memory.",
-            "If it is a copy of one, copy its `-wal` file too. They are called memory/ltm.db and memory/memory.db.",
+        hint = _(
+            "If it is a copy of one, copy its `-wal` file too. They are called memory/ltm.db and memory/memory.db."
         )
+        raise OkfError(_("{path} is not a database of dsh-ltm or dsh-memory.").format(path=path), hint)
     (version,) = db.execute("SELECT CAST(value AS TEXT) FROM meta WHERE key = 'schema_version'").fetchone() or ("",)
     if version in ("1", "2"):
         return "dsh-ltm"
     if version and version.isascii() and version.isdigit() and not version.startswith("0"):
-        raise OkfError(f"{path} has dsh-ltm's schema {version}, newer than 2.", "Upgrade okfkit.")
-    raise OkfError(f"{path} is damaged: its schema version is not a number from 1 up.", "Import a backup of it.")
+        message = _("{path} has dsh-ltm's schema {version}, newer than 2.").format(path=path, version=version)
+        raise OkfError(message, _("Upgrade okfkit."))
+    message = _("{path} is damaged: its schema version is not a number from 1 up.").format(path=path)
+    raise OkfError(message, _("Import a backup of it."))
 
 
 def _row(values: tuple[Any, ...]) -> dict[str, Any]:
@@ -201,7 +206,8 @@ def read_database(path: str, settings: Settings) -> SourceContents:
             tool = _tool(db, path)
             rows = db.execute(f"SELECT {_COLUMNS[tool]} FROM memories ORDER BY id LIMIT {MOST_RECORDS + 1}").fetchall()
         except sqlite3.DatabaseError as error:
-            raise OkfError(f"{path} is damaged: {error}.", "Import a backup, or an export of it.") from None
+            hint = _("Import a backup, or an export of it.")
+            raise OkfError(_("{path} is damaged: {error}.").format(path=path, error=error), hint) from None
     return read_memories(path, tool, [_row(row) for row in rows], settings)
 
 
@@ -239,5 +245,5 @@ def retire_migrated(contents: SourceContents, ledger: Ledger) -> SourceContents:
     dropped = {record.key: record for record in contents.records if was_dropped(record)}
     return contents._replace(
         records=[_deprecated(record) if record.key in dropped else record for record in contents.records],
-        remarks=[*contents.remarks, *(Remark(record.label, _RETIRED) for record in dropped.values())],
+        remarks=[*contents.remarks, *(Remark(record.label, _(_RETIRED)) for record in dropped.values())],
     )

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from okfkit.base.errors import OkfError
 from okfkit.base.files import walk
 from okfkit.base.git.run import encode
+from okfkit.base.language import N_, _, sentences
 from okfkit.base.settings.schema import Settings
 from okfkit.base.times import parse_instant
 from okfkit.memory.caller import unwrapped
@@ -45,7 +46,7 @@ from okfkit.vault.topic import CONCLUSION, TOPIC, Topic, digest_of, end_mark, re
 from okfkit_sync.api.history import blob_sizes, commits_between, find_repository, read_files
 
 LOG = "meta/observations.jsonl"
-_NO_OBSERVATION = f"The line is not an observation, in UTF-8 JSON and of up to {MOST_CHARS:,} characters."
+_NO_OBSERVATION = N_("The line is not an observation, in UTF-8 JSON and of up to {most:,} characters.")
 MOST_COMMITS = 20_000  # the latest are kept
 _OWN_AUTHORS = ("dsh-topics-memory", "dsh-llmwiki-memory")
 _TOPIC = re.compile(r"topics/([^/.][^/]*)\.md")
@@ -88,7 +89,7 @@ def read_observations(bundle: str) -> ObservationLog:
                 observation, done = _observation(line, modified)
             except (ValueError, LookupError, TypeError, RecursionError):
                 if line.strip():
-                    left_out.append(Remark(f"{LOG}:{number}", _NO_OBSERVATION))
+                    left_out.append(Remark(f"{LOG}:{number}", _(_NO_OBSERVATION).format(most=MOST_CHARS)))
                 continue
             found[observation.id] = observation
             if done:
@@ -181,7 +182,7 @@ def read_old_topic(slug: str, text: str) -> OldTopic:
     fixed = fix_frontmatter(text)
     note = _parse(slug, fixed)
     if note.problem and note.problem.kind == "too-large":
-        raise OkfError(note.problem.message, "Split it.")
+        raise OkfError(note.problem.message, _("Split it."))
     broken = bool(note.problem and note.problem.kind.startswith("frontmatter"))
     if broken:
         fixed = render_block({"type": TOPIC}) + "As it was imported:\n\n" + text.removeprefix("\ufeff")
@@ -273,7 +274,7 @@ class _Versions:
         try:
             old = read_old_topic(slug, content.decode())
         except UnicodeDecodeError:
-            raise OkfError("It is not UTF-8 text.", "Save it again as UTF-8.") from None
+            raise OkfError(_("It is not UTF-8 text."), _("Save it again as UTF-8.")) from None
         by_model = self._is_by_model(old)
         convert(old, {}, by_model)  # fail now, before anything is written, if it cannot be converted
         fingerprint = fingerprint_of(content)
@@ -314,11 +315,14 @@ def _files(bundle: str, folder: str) -> Iterator[tuple[str, str]]:
 def _why_no_topic(path: str, file: str) -> str:
     """Return why the file is left out, or an empty string if it is a topic."""
     if os.path.islink(file) or not os.path.isfile(file):
-        return "It is a link, not a file."
+        return _("It is a link, not a file.")
     if ".md.tmp-" in path:
-        return "It is left over from a save that was cut short."
+        return _("It is left over from a save that was cut short.")
     if path.count("/") > 1 or not path.endswith(".md"):
-        return "It is not a Markdown file directly in topics/, so the old tool never read it. Copy it if you need it."
+        message = _(
+            "It is not a Markdown file directly in topics/, so the old tool never read it. Copy it if you need it."
+        )
+        return message
     return ""
 
 
@@ -328,7 +332,7 @@ def read_bundle(folder: str, settings: Settings) -> SourceContents:
         steps = list(_steps(Vault(folder, settings, False), versions))
     except OkfError as error:
         steps = []
-        remarks.append(Remark("history", f"It stays behind. {error.message}"))
+        remarks.append(Remark(_("history"), sentences(_("It stays behind."), error.message)))
     files = list(_files(folder, "topics"))
     check_count(folder, len(files))
     records, left_out, problems = [], [], []
@@ -347,8 +351,11 @@ def read_bundle(folder: str, settings: Settings) -> SourceContents:
             continue
         records.append(record)
         if not old.readable:
-            remarks.append(Remark(path, "Its frontmatter could not be read, so it now stands in the text of a draft."))
+            message = _("Its frontmatter could not be read, so it now stands in the text of a draft.")
+            remarks.append(Remark(path, message))
     refuse(folder, problems)
-    left_out += [Remark(path, "This Lesson was removed in the old tool.") for path, _ in _files(folder, "archive")]
+    left_out += [
+        Remark(path, _("This Lesson was removed in the old tool.")) for path, _file in _files(folder, "archive")
+    ]
     log = read_observations(folder)
     return SourceContents(TOOL, records, left_out + log.left_out, remarks, steps, log.pending, log.distilled)

@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from okfkit.base.errors import cause_of
 from okfkit.base.language import _
 from okfkit.base.records import parse_lines
 from okfkit.base.times import parse_instant
@@ -166,7 +167,7 @@ def read_transcripts(path: str, vault: Vault, since: float) -> SourceContents:
             )
             project = place_of(vault, turns[0].directory or os.path.dirname(file)).project if turns else ""
         except OSError as error:
-            left_out.append(Remark(label, error.strerror or str(error)))
+            left_out.append(Remark(label, cause_of(error)))
             continue
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             left_out.append(Remark(label, _("It is damaged, or not a transcript of Claude Code, Codex or dsh.")))

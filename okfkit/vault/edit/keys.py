@@ -8,6 +8,7 @@ from collections.abc import Container, Mapping
 from typing import Any
 
 from okfkit.base.errors import OkfError
+from okfkit.base.language import _, sentences
 from okfkit.vault.edit.yaml import LINE_END, YamlPatch, canonical, line_end, line_start, read_layout, render_block
 from okfkit.vault.note import Key
 from okfkit.vault.parse.frontmatter import Frontmatter, block_after_blank_lines, capitalised_keys, read_frontmatter
@@ -40,7 +41,7 @@ def editable_frontmatter(text: str) -> Frontmatter:
     if front.problem:
         raise Uneditable(front.problem.message, front.problem.hint, front.problem.line)
     if front.span is None and block_after_blank_lines(text, int(text.startswith(BOM))):
-        raise Uneditable("The frontmatter does not start on the first line.", "Remove the blank lines above it.")
+        raise Uneditable(_("The frontmatter does not start on the first line."), _("Remove the blank lines above it."))
     return front
 
 
@@ -73,11 +74,9 @@ def _with_meta(text: str, front: Frontmatter, meta: dict[str, Any]) -> str:
         if _reads_back_as(edited := _with_source(text, front, source), meta):
             return edited
     if problem := read_frontmatter(render_block(meta)).problem:
-        raise Uneditable(f"The new values do not fit. {problem.message}", problem.hint)
-    raise Uneditable(
-        "That key cannot be changed without changing others.",
-        "Write the frontmatter as plain `key: value` lines, without &anchors, or make this change by hand.",
-    )
+        raise Uneditable(sentences(_("The new values do not fit."), problem.message), problem.hint)
+    hint = _("Write the frontmatter as plain `key: value` lines, without &anchors, or make this change by hand.")
+    raise Uneditable(_("That key cannot be changed without changing others."), hint)
 
 
 def _replaced(value: Any, key: Key, new: Any) -> Any:
@@ -126,7 +125,7 @@ def key_spans(text: str) -> dict[str, tuple[int, int]]:
     source, offset = _source(text, front), front.span.start if front.span else 0
     root = read_layout(source)
     if root.style == "flow":
-        raise Uneditable("The frontmatter is written in braces.", "Write each property on a line of its own.", 2)
+        raise Uneditable(_("The frontmatter is written in braces."), _("Write each property on a line of its own."), 2)
     return {
         name: (offset + line_start(source, entry.start), offset + line_end(source, entry.value.end))
         for name, entry in zip(front.meta, root.entries, strict=True)
@@ -145,7 +144,7 @@ def put_key_text(text: str, name: str, lines: str | None) -> str:
         return remove_key(text, name)
     front, given = editable_frontmatter(text), editable_frontmatter(f"---\n{lines}---\n").meta
     if [key.lower() for key in given] != [name.lower()]:
-        raise Uneditable(f"Those lines do not hold just the key `{name}`.")
+        raise Uneditable(_("Those lines do not hold just the key `{name}`.").format(name=name))
     (value,) = given.values()
     source, offset = _source(text, front), front.span.start if front.span else 0
     start, end = (at - offset for at in key_spans(text).get(name, (offset + len(source),) * 2))

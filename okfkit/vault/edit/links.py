@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from okfkit.base.language import _
 from okfkit.vault.cache.resolver import Resolver
 from okfkit.vault.edit.keys import Uneditable, editable_frontmatter, line_offsets, set_keys
 from okfkit.vault.edit.yaml import Splice, spliced
@@ -59,7 +60,8 @@ def _encoded(link: Link, spelling: str) -> str:
 
 
 def _misplaced(link: Link) -> Uneditable:
-    return Uneditable(f"The link to {link.target} cannot be rewritten.", "Change it by hand.", link.line)
+    message = _("The link to {target} cannot be rewritten.").format(target=link.target)
+    return Uneditable(message, _("Change it by hand."), link.line)
 
 
 def _in_property(value: str, link: Link, written: str) -> str:

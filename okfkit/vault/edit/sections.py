@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from okfkit.base.language import _
 from okfkit.vault.edit.keys import Uneditable, editable_frontmatter, newline_of
 from okfkit.vault.edit.yaml import LINE_END, render_block
 from okfkit.vault.note import Note
@@ -136,8 +137,6 @@ def set_section(text: str, names: tuple[str, ...], content: str) -> str:
         if (note.block, note.problem) == (page.note.block, None) and _texts(note) == wanted:
             return edited
     _parsed(edited)  # if it has become too large, say that
-    raise Uneditable(
-        f"The section {names[0]} cannot be written without changing the text around it.",
-        "Close any code block, comment or HTML tag that is left open in the note, or make this change by hand.",
-        page.note.body_line,
-    )
+    hint = _("Close any code block, comment or HTML tag that is left open in the note, or make this change by hand.")
+    message = _("The section {name} cannot be written without changing the text around it.").format(name=names[0])
+    raise Uneditable(message, hint, page.note.body_line)

@@ -10,6 +10,7 @@ import os
 import posixpath
 from collections.abc import Callable, Iterator
 
+from okfkit.base.errors import cause_of
 from okfkit.base.files import TEMPORARY_SUFFIX, read_if_present
 from okfkit.base.git.log import EntryChange
 from okfkit.base.git.run import decode, encode
@@ -105,7 +106,7 @@ def _update_files(index: GitIndex, changes: Changes, note_done: Callable[[str], 
         except CannotPlace as reason:
             unapplied[path] = Unapplied(changes[path], str(reason), False)
         except OSError as error:
-            unapplied[path] = Unapplied(changes[path], f"{error.strerror}.", True)
+            unapplied[path] = Unapplied(changes[path], f"{cause_of(error)}.", True)
         except GitError as error:
             unapplied[path] = Unapplied(changes[path], error.message, True)
         else:

@@ -125,7 +125,7 @@ def _alarm(path: str, sign: _Sign) -> Alarm:
             _("Line {line} seems to hold a secret ({kind})."),
             _("Its name seems to hold a secret ({kind})."),
         )
-        message = (in_text if sign.line else in_name).format(line=sign.line, kind=sign.kind)
+        message = (in_text if sign.line else in_name).format(line=sign.line, kind=_(sign.kind))
         hint = _("Take it out. If it is harmless, run `okfkit allow` with the file's path.")
     else:
         message = _("Line {line} starts two versions of a passage, between <<<<<<< and >>>>>>>.").format(line=sign.line)

@@ -80,7 +80,12 @@ def check_not_locked(lock: str) -> None:
     """Wait briefly for another program's lock file to go, and raise `Stopped` if it stays."""
     if read_if_present(lock) != _OUR_LOCK and _outlasts(lock, LOCK_WAIT) and read_if_present(lock) != _OUR_LOCK:
         seconds = max(0, int(_age(lock) or 0))
-        age = f"{seconds} s" if seconds < 120 else f"{seconds // 60} min" if seconds < 7200 else f"{seconds // 3600} h"
+        if seconds < 120:
+            age = _("{count} s").format(count=seconds)
+        elif seconds < 7200:
+            age = _("{count} min").format(count=seconds // 60)
+        else:
+            age = _("{count} h").format(count=seconds // 3600)
         raise Stopped(
             ProblemKind.LOCK,
             _("Syncing has stopped: another git program locked {file} {age} ago.").format(file=lock, age=age),
