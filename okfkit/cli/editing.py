@@ -12,6 +12,7 @@ import click
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
 from okfkit.base.projects import project_to_assign
+from okfkit.base.terminal import is_terminal
 from okfkit.cli.context import NAMES_A_NOTE, current_vault, fresh_cache, name_argument
 from okfkit.cli.editor import edited_draft
 from okfkit.cli.output import has_terminal, json_option, print_diff, print_json, say
@@ -167,7 +168,7 @@ def edit(name: str, **options: Any) -> int:
     \b
     okfkit edit price-cache-expiry --reason "Measured again."
     """
-    if not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):  # vi would wait for ever
+    if not (is_terminal(sys.stdin) or os.environ.get("VISUAL") or os.environ.get("EDITOR")):  # vi would wait for ever
         raise OkfError("There is no terminal for an editor.", "Set EDITOR, or use `okfkit save --id`.")
     cache, caller = fresh_cache(current_vault()), caller_of(options)
     note = find_topic(cache, caller, name)

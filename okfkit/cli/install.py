@@ -9,6 +9,7 @@ import click
 from okfkit.base.errors import OkfError
 from okfkit.base.files import user_folder
 from okfkit.base.language import _
+from okfkit.base.terminal import is_terminal
 from okfkit.cli.context import current_vault, named_vault
 from okfkit.cli.output import json_option, print_json, progress_bar, say
 from okfkit.hosts import dsh
@@ -61,7 +62,7 @@ def _remains() -> str:
 
 def _for_each(group: click.Group, titles: dict[str, str], question: str, yes: bool) -> int:
     """Run the group's command for each agent that the user agrees to. One that fails does not stop the rest."""
-    if not yes and not sys.stdin.isatty():
+    if not yes and not is_terminal(sys.stdin):
         found = _("Found: {agents}.").format(agents=", ".join(titles.values()))
         raise OkfError(found, _("Add --yes for all of them, or name one: {names}.").format(names=", ".join(titles)))
     chosen = [name for name, title in titles.items() if yes or click.confirm(question.format(agent=title), True)]
@@ -116,7 +117,7 @@ def install_dsh(profile: str, replace: bool | None, as_json: bool) -> int:
     lines = [dsh.check_version(), dsh.check_profile(profile)]
     predecessors = dsh.enabled_predecessors(profile)
     names = ", ".join(sorted({predecessor.name for predecessor in predecessors}))
-    if predecessors and replace is None and not as_json and sys.stdin.isatty():
+    if predecessors and replace is None and not as_json and is_terminal(sys.stdin):
         say(f"dsh still has {names} enabled, with the same tool names as okfkit.")
         replace = click.confirm("Import its memories and switch it off? `okfkit uninstall dsh` undoes that.", True)
     vault, named = _agent_vault(lines)

@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import os
+import stat
 import sys
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from click.shell_completion import CompletionItem
 
 from okfkit.base.errors import OkfError, nearest
 from okfkit.base.language import _
+from okfkit.base.terminal import is_terminal
 from okfkit.base.version import VERSION
 from okfkit.cli.output import print_json, printable
 
@@ -180,7 +182,7 @@ def _warn() -> None:
 
     for root in opened_roots():
         with contextlib.suppress(OkfError, OSError):  # the command itself has said what is wrong
-            if not os.path.samestat(os.fstat(2), os.stat(os.devnull)):
+            if is_terminal(sys.stderr) or not stat.S_ISCHR(os.fstat(2).st_mode):  # any other device is the null device
                 for warning in new_warnings(open_vault(root)):
                     click.echo(click.style(_("Warning:"), fg="yellow", bold=True) + f" {printable(warning)}", err=True)
 

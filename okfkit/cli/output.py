@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from okfkit.base.terminal import is_terminal
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value and nothing else.")
 
 
@@ -82,4 +84,4 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
 
 
 def has_terminal() -> bool:
-    return sys.stdin.isatty() and sys.stdout.isatty()
+    return is_terminal(sys.stdin) and is_terminal(sys.stdout)

@@ -9,6 +9,7 @@ import click
 
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _, ngettext
+from okfkit.base.terminal import is_terminal
 from okfkit.cli.context import complete_note, current_vault, fresh_cache
 from okfkit.cli.editor import edited_draft
 from okfkit.cli.output import json_option, print_diff, print_json, printable, progress_bar, say
@@ -134,7 +135,7 @@ def resolve(note: str, keep: str | None, as_json: bool) -> int:
             name=note, copies=", ".join(each.copy for each in found)
         )
         raise OkfError(message, _("Name the copy to keep."))
-    if not keep and not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
+    if not keep and not (is_terminal(sys.stdin) or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
         raise OkfError(_("There is no terminal for an editor."), _("Choose with --keep note, copy or both."))
     kept = [resolve_conflict(vault, each, Keep(keep)) if keep else _resolve_in_editor(vault, each) for each in found]
     status = status_now(vault)

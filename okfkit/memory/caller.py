@@ -3,6 +3,7 @@
 import getpass
 import os
 import re
+import sys
 import time
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from okfkit.base.errors import OkfError
 from okfkit.base.language import _
 from okfkit.base.projects import Project, agents_project, project_called, project_here
 from okfkit.base.settings.schema import Settings
+from okfkit.base.terminal import is_terminal
 from okfkit.base.times import format_instant
 from okfkit.base.version import ACTOR
 from okfkit.memory.names import file_name
@@ -144,7 +146,7 @@ def shell_agent() -> str:
     """Return the name of the agent whose shell runs this process, or nothing if a person's does."""
     variables = [variable for variable in _AGENT_SHELLS if os.environ.get(variable)]
     # Claude Code runs its commands without a terminal, but its variable also reaches a person's, as in an IDE.
-    if variables == ["CLAUDECODE"] and os.isatty(0):
+    if variables == ["CLAUDECODE"] and is_terminal(sys.stdin):
         variables.clear()
     agents = (_AGENT_SHELLS[variable] or os.environ[variable] for variable in variables)
     return next(agents, "")

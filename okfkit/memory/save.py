@@ -3,6 +3,7 @@
 import os
 
 from okfkit.base.errors import OkfError
+from okfkit.base.files import is_link
 from okfkit.base.language import _
 from okfkit.memory.caller import Caller, checkout_of, find_topic, notes_named, respect_people, unwrapped
 from okfkit.memory.cues import apply_cues
@@ -26,8 +27,8 @@ from okfkit.vault.scan import skip_rules, skip_test
 def is_taken(cache: Cache, path: str) -> bool:
     """Return True if `path` exists in any letter case, because another device's file system may ignore case."""
     twins = (found.casefold() for found, _is_folder in cache.named(name_key(path)))
-    is_link = os.path.islink(os.path.join(cache.vault.root, os.fsdecode(path.encode())))
-    return path.casefold() in twins or is_link or os.path.lexists(cache.vault.file(path))
+    linked = is_link(os.path.join(cache.vault.root, os.fsdecode(path.encode())))
+    return path.casefold() in twins or linked or os.path.lexists(cache.vault.file(path))
 
 
 def in_known_folders(cache: Cache, path: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from okfkit.base.files import read_if_present
+from okfkit.base.files import is_link, read_if_present
 from okfkit.base.language import _, language
 from okfkit.base.settings.holds import is_within
 from okfkit.setup.other_sync_tools import obsidian_folders
@@ -131,7 +131,7 @@ def _own_template_folders(vault: Vault) -> list[str]:
 def _missing_settings(vault: Vault, wanted: dict[str, object]) -> dict[str, str]:
     """Return the text of each `wanted` Obsidian settings file that does not exist yet, by its path."""
     folder = next(iter(obsidian_folders(vault.root)), Path(vault.root, ".obsidian"))
-    usable = not os.path.lexists(folder) or (folder.is_dir() and not folder.is_symlink())
+    usable = not os.path.lexists(folder) or (folder.is_dir() and not is_link(folder))
     missing = (name for name in wanted if usable and not os.path.lexists(folder / name))
     return {f"{folder.name}/{name}": json.dumps(wanted[name], indent=2) + "\n" for name in missing}
 

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from okfkit.base.files import read_if_present
+from okfkit.base.files import is_link, read_if_present
 
 # The folders that each service makes, on any system. macOS puts those of most others under CloudStorage.
 _CLOUD_FOLDERS = {
@@ -38,7 +38,7 @@ class SyncTool(NamedTuple):
 
 def obsidian_folders(root: str) -> list[Path]:
     """Return Obsidian's settings folders. A user may give them any name that starts with a dot."""
-    hidden = (folder for folder in sorted(Path(root).glob(".*")) if folder.is_dir() and not folder.is_symlink())
+    hidden = (folder for folder in sorted(Path(root).glob(".*")) if folder.is_dir() and not is_link(folder))
     return [folder for folder in hidden if folder.name == ".obsidian" or os.path.isfile(folder / "core-plugins.json")]
 
 

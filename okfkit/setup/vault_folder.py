@@ -9,7 +9,7 @@ from typing import NamedTuple
 import tomlkit
 
 from okfkit.base.errors import OkfError
-from okfkit.base.files import numbered_names, read_if_present, user_folder
+from okfkit.base.files import is_link, numbered_names, read_if_present, user_folder
 from okfkit.base.identity import SHARED_FILE
 from okfkit.base.language import _, ngettext
 from okfkit.base.patterns import path_matcher
@@ -106,7 +106,7 @@ def _folder(cache: Cache, names: Sequence[str], is_ours: Callable[[Cache, str], 
     Letter case is ignored, as it is on macOS and Windows.
     """
     with os.scandir(cache.vault.root) as listing:
-        entries = {vault_name(entry.name): entry.is_dir(follow_symlinks=False) for entry in listing}
+        entries = {vault_name(entry.name): not is_link(entry) and entry.is_dir() for entry in listing}
 
     def spellings(name: str) -> list[str]:
         return [entry for entry in entries if entry.casefold() == name.casefold()]

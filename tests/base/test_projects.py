@@ -1,6 +1,7 @@
 import pytest
 
 from okfkit.base.projects import normalise_project, project_at
+from tests.support.platforms import WINDOWS
 from tests.support.vaults import git, make_vault
 
 
@@ -24,6 +25,6 @@ def test_a_checkout_and_its_worktrees_answer_to_the_same_names(tmp_path):
 
 
 def test_outside_a_repository_new_topics_are_global_and_imported_ones_are_seen():
-    project = project_at("/example/my notes")
+    project = project_at("C:/example/my notes" if WINDOWS else "/example/my notes")
     assert project.name == ""
-    assert project.sees("directory:my%20notes:002a11412763a8ad")
+    assert project.sees("directory:my%20notes:" + ("cf616cfbc7333ceb" if WINDOWS else "002a11412763a8ad"))

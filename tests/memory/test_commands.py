@@ -167,7 +167,7 @@ def test_an_agent_with_a_shell_does_not_sign_as_a_person(command, vault, monkeyp
 def test_a_terminal_is_a_persons_unless_the_agent_uses_one(command, vault, monkeypatch, variable, is_person):
     file = write(vault, "topics/a.md", topic_text())
     monkeypatch.setenv(variable, "1")
-    monkeypatch.setattr(os, "isatty", lambda descriptor: descriptor == 0)
+    monkeypatch.setattr("okfkit.memory.caller.is_terminal", lambda stream: stream is sys.stdin)
     command("confirm", "a")
     assert ("human:" in file.read_text()) == is_person
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 import stat
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -11,8 +12,10 @@ import pytest
 
 from okfkit.base.errors import OkfError
 from okfkit.base.files import long_path, write_atomically
+from okfkit.setup.init import init_vault
 from okfkit.vault.cache import Cache
 from okfkit.vault.typed_paths import TypedPaths
+from tests.support.platforms import link_folder, needs_folder_links
 from tests.support.vaults import git, okfkit, topic_text, write
 from tests.support.watching import Pair
 
@@ -111,18 +114,44 @@ def test_a_pull_replaces_a_read_only_note_and_brings_a_long_path(tmp_path):
     assert leftovers(pair.vault) == []
 
 
+@needs_folder_links
 def test_a_link_to_a_folder_outside_is_not_followed(vault, tmp_path):
     outside = write(tmp_path, "outside/diary.md", topic_text()).parent
-    link = Path(vault.root, "linked")
-    if os.name == "nt":
-        subprocess.run(["cmd", "/c", "mklink", "/J", link, outside], capture_output=True)
-        if not link.exists():
-            pytest.skip("junctions cannot be made here, as under Wine 8")
-    else:
-        link.symlink_to(outside)
+    link_folder(Path(vault.root, "linked"), outside)
     with Cache(vault) as cache:
         cache.refresh()
         assert list(cache.paths()) == []
     assert "linked/diary.md" not in TypedPaths(vault.root).paths
     with pytest.raises(OkfError, match="leads out of the vault"):
         vault.file("linked/new.md")
+
+
+@needs_folder_links
+@pytest.mark.parametrize("name", [".obsidian", "topics", "meta"])
+def test_init_writes_nothing_through_a_linked_folder(tmp_path, name):
+    (outside := tmp_path / "outside").mkdir()
+    folder = write(tmp_path, "notes/Monday.md", "Dear diary.").parent
+    link_folder(folder / name, outside)
+    vault = init_vault(folder).vault
+    save(vault, "prices", "Prices stay cached for an hour.")
+    assert "an hour" in committed(vault, f"{vault.settings.notes.topics_folder}/prices.md")
+    assert os.listdir(outside) == []
+
+
+def without_input(vault, *args, stderr=subprocess.PIPE):
+    """Run a command as an agent or a scheduled task does, with the null device as its input."""
+    command = [sys.executable, "-m", "okfkit", "--vault", vault.root, *args]
+    return subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=stderr, encoding="utf-8")
+
+
+def test_an_agent_whose_input_is_the_null_device_does_not_sign_as_a_person(vault, monkeypatch):
+    note = write(vault, "topics/prices.md", topic_text())
+    monkeypatch.setenv("CLAUDECODE", "1")
+    assert without_input(vault, "confirm", "prices").returncode == 0
+    assert "verified" in note.read_text() and "human:" not in note.read_text()
+
+
+def test_a_warning_is_kept_until_somebody_can_read_it(vault):
+    write(vault, ".okfkit/config.toml", "format = 1\n[notes]\nstale_dais = 3\n")
+    assert without_input(vault, "list", stderr=subprocess.DEVNULL).returncode == 0
+    assert "stale_dais" in without_input(vault, "list").stderr

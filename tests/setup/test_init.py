@@ -15,6 +15,7 @@ from okfkit.vault.parse.reader import parse_note
 from okfkit.vault.topic import read_topic
 from okfkit_validators.report import validate
 from okfkit_validators.rules import errors_in
+from tests.support.platforms import link_folder, needs_folder_links
 from tests.support.vaults import git, okfkit, topic_text, write
 
 
@@ -94,10 +95,11 @@ def test_a_template_or_dashboard_is_added_only_where_none_exists(folder):
     assert not [path for path in init_vault(folder).added if path.endswith((".md", ".base"))]
 
 
-@pytest.mark.parametrize("named", ["../outside", "linked", "Diary/Monday.md"])
+@pytest.mark.parametrize("named", ["../outside", pytest.param("linked", marks=needs_folder_links), "Diary/Monday.md"])
 def test_the_template_goes_only_into_a_real_folder_of_the_vault(folder, tmp_path, named):
     (tmp_path / "outside").mkdir()
-    (folder / "linked").symlink_to(tmp_path / "outside")
+    if named == "linked":
+        link_folder(folder / "linked", tmp_path / "outside")
     write(folder, ".obsidian/templates.json", json.dumps({"folder": named}))
     assert "templates/Topic.md" in init_vault(folder).added and os.listdir(tmp_path / "outside") == []
 

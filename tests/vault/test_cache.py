@@ -18,6 +18,7 @@ from okfkit.vault.cache.commit_times import CommitTimes
 from okfkit.vault.lookup import find_note
 from okfkit.vault.root import open_vault
 from okfkit_validators.report import validate
+from tests.support.platforms import needs_symlinks, not_on_windows
 from tests.support.vaults import git, okfkit, topic_text, write
 
 
@@ -39,6 +40,7 @@ def test_an_edit_of_the_same_size_in_the_same_clock_tick_is_noticed(vault, cache
     assert cache.note("a.md").body == "two"
 
 
+@not_on_windows("on Windows, st_ctime is when a file was created, not when it changed")
 def test_an_edit_that_restores_the_files_time_is_noticed(vault, cache):
     file = write(vault, "a.md", "one")
     os.utime(file, (1, 1))
@@ -67,6 +69,7 @@ def test_templates_dot_folders_and_ignored_paths_are_skipped(vault):
         assert cache.paths() == ["kept.md", "node_modules/x/README.md"]
 
 
+@needs_symlinks
 def test_nothing_is_read_through_a_symbolic_link(vault, cache, tmp_path):
     secret = write(tmp_path, "outside/secret.md", "secret")
     Path(vault.root, "link.md").symlink_to(secret)

@@ -1,0 +1,32 @@
+"""What a test may need that Windows lacks, and the faults of Wine, which runs Windows programs on Linux."""
+
+import ctypes
+import subprocess
+import sys
+
+import pytest
+
+WINDOWS = sys.platform == "win32"
+WINE = WINDOWS and hasattr(ctypes.windll.ntdll, "wine_get_version")
+
+
+def not_on_windows(reason):
+    """Mark a test of something that Windows does not have."""
+    return pytest.mark.skipif(WINDOWS, reason=reason)
+
+
+def not_under_wine(fault):
+    """Mark a test that a fault of Wine stops, and that real Windows runs. First show the fault without okfkit."""
+    return pytest.mark.skipif(WINE, reason=f"under Wine, {fault}")
+
+
+needs_symlinks = not_under_wine("CreateSymbolicLink reports success but makes nothing")
+needs_folder_links = not_under_wine("a junction cannot be made")
+
+
+def link_folder(link, target):
+    """Link to a folder as a user would: with a junction on Windows, where a symbolic link needs a privilege."""
+    if WINDOWS:
+        subprocess.run(["cmd", "/c", "mklink", "/J", link, target], capture_output=True, check=True)
+    else:
+        link.symlink_to(target)
