@@ -9,7 +9,7 @@ import threading
 import time
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from okfkit.hosts.table import CLAUDE_CODE, COPILOT, HOSTS, SERVER, WRITING_TOOLS, Event, Host
+from okfkit.hosts.table import CLAUDE_CODE, HOSTS, SERVER, WRITING_TOOLS, Event, Host
 
 if TYPE_CHECKING:
     from okfkit.agents.session import Session
@@ -118,9 +118,7 @@ def _start(vault: "Vault", current: "Session", event: dict[str, Any], output: _O
             folder = os.path.dirname(transcript)
             names = os.listdir(folder) if os.path.isdir(folder) else []
             session.inherit(vault, current, [name[:-6] for name in names if name.endswith(".jsonl")], age)
-    # Copilot runs the first prompt's hook beside this one. If the titles were marked as due, both would give them.
-    if emptied or output.host is not COPILOT:
-        session.open_context(vault, current, emptied=emptied)
+    session.open_context(vault, current, emptied=emptied)
     with Recaller(vault) as recaller:
         session.give_titles(recaller, current, lambda delivery: output.send(*delivery))
 
@@ -171,7 +169,7 @@ def _handle(kind: Event, event: dict[str, Any], named_vault: str | None, output:
             session_state.note_answer(vault, current.id)
             prompt = session_state.take_prompt(vault, current.id)
             answer = event.get("last_assistant_message") or ""
-            if prompt and output.host is COPILOT and (transcript := event.get("transcript_path")):
+            if prompt and output.host.answer_in_transcript and (transcript := event.get("transcript_path")):
                 answer = _answer_in(transcript)
             session.end_turn(vault, current, prompt, answer)
         case Event.END:

@@ -78,21 +78,24 @@ def _give(recaller: Recaller, session: Session, turn: Turn | None, deliver: Deli
     """Deliver the opening titles if they are due, and what `turn` recalls. The bookkeeping comes afterwards."""
     vault, parts, warning = recaller.vault, [], ""
     due, named = turn_state.read_titles(vault, session.id)
-    if (due or turn is None) and (titles := recaller.titles(_turn(vault, session, ""))):
-        from okfkit.watch.service import stopped_service_notice  # a prompt seldom needs it
-
-        warning = "" if session.subagent else stopped_service_notice(vault)
-        parts.append(titles)
-        named = set(titles.named)
+    titles = recaller.titles(_turn(vault, session, "")) if due or turn is None else None
     if turn is not None:
+        named = set(titles.named) if titles else named
         offered = named if vault.settings.recall.title_tokens else None
         so_far = turn_state.read_turn(vault, session.id)
         recalled = recaller.recall(turn._replace(named=offered, so_far=so_far), log=False)
         if vault.settings.recall.enabled and turn_state.add_to_turn(vault, session.id, recalled):
             parts.append(recalled)
+    if titles:
+        from okfkit.watch.service import stopped_service_notice  # a prompt seldom needs it
+
+        warning = "" if session.subagent else stopped_service_notice(vault)
+        parts = [titles, *parts] if turn_state.claim_titles(vault, session.id) else parts
     if deliver(Delivery("\n".join(part.text for part in parts if part.text), warning or _notice(vault, parts))):
         for part in parts:
             _remember(recaller, session, part)
+    elif titles:
+        turn_state.ask_for_titles(vault, session.id, forget=True)
 
 
 def _remember(recaller: Recaller, session: Session, given: Recalled) -> None:
@@ -107,8 +110,7 @@ def open_context(vault: Vault, session: Session, *, emptied: bool) -> None:
     if emptied:
         session_state.clear_state(vault, session.id)
         turn_state.forget_turn(vault, session.id)
-    if emptied or turn_state.read_titles(vault, session.id).named is None:
-        turn_state.ask_for_titles(vault, session.id)
+    turn_state.ask_for_titles(vault, session.id, forget=emptied)
 
 
 def inherit(vault: Vault, fork: Session, others: Sequence[str], age: float) -> None:

@@ -86,9 +86,16 @@ def read_titles(vault: Vault, session: str) -> Titles:
     return Titles(bool(lines) and not lists, {str(name) for line in lists for name in line} if lists else None)
 
 
-def ask_for_titles(vault: Vault, session: str) -> None:
-    """Forget which titles the session has, and have the list given at the next chance."""
-    write_value(vault, session, _TITLES, "due", replace=True)
+def ask_for_titles(vault: Vault, session: str, *, forget: bool) -> None:
+    """Have the opening list given at the next chance. A session that has had it gets it again only with `forget`."""
+    if forget or not read_values(vault, session, _TITLES):
+        write_value(vault, session, _TITLES, "due", replace=forget)
+
+
+def claim_titles(vault: Vault, session: str) -> bool:
+    """Return True if no other process gives the opening list. A host may run its start and prompt hooks together."""
+    write_value(vault, session, _TITLES, claim := {"claim": os.urandom(8).hex()})
+    return next((line for line in read_values(vault, session, _TITLES) if isinstance(line, dict)), claim) == claim
 
 
 def add_titles(vault: Vault, session: str, named: Collection[str]) -> None:

@@ -52,6 +52,7 @@ class Host(NamedTuple):
     # Finds the exit code in the output of a command that failed. Empty if a failure has its own event, and None if
     # the host does not tell of one.
     failure: str | None = ""
+    answer_in_transcript: bool = False  # its event at the end of a turn does not hold the model's answer
     advice: Callable[[], str] = str  # returns what the user must still do or know after `install`
     mark: str = ""  # if it can load Claude Code's hooks, a field that tells its events from Claude Code's
 
@@ -179,6 +180,7 @@ COPILOT = Host(
     server={"type": "stdio", "tools": ["*"]},
     handshake_only=True,
     failure=r"with exit code [1-9]\d*>\s*$",
+    answer_in_transcript=True,
     mark="timestamp",
 )
 OPENCODE = Host(

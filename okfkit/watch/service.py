@@ -1,14 +1,15 @@
-"""Starts a vault's watcher at login, through systemd, launchd or Task Scheduler."""
+"""Starts a vault's watcher at login, through systemd, launchd or Task Scheduler.
+
+The hook asks at each session's start whether there is a service, so slow imports are inside the functions.
+"""
 
 import contextlib
 import os
-import plistlib
 import re
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping
-from html import escape
 from typing import NamedTuple
 
 from okfkit.base.errors import OkfError
@@ -17,7 +18,6 @@ from okfkit.base.language import _
 from okfkit.base.opened_vaults import vault_folder
 from okfkit.vault.generated import MARK
 from okfkit.vault.root import Vault
-from okfkit_sync.api.watching import DETACHED, watcher_holder
 
 RESTART_SECONDS = 60
 _TIMEOUT = 120  # seconds, for a command of the service manager
@@ -121,6 +121,8 @@ def _launchd_log(name: str) -> str:
 
 
 def _property_list(job: LoginJob) -> bytes:
+    import plistlib
+
     return plistlib.dumps(
         {
             "Comment": MARK,
@@ -194,6 +196,8 @@ _TASK = """<?xml version="1.0" encoding="UTF-16"?>
 
 
 def _task(job: LoginJob) -> bytes:
+    from html import escape
+
     """Return the task's XML. It runs in a hidden console, or each git command would open a window."""
     user = "\\".join(_variables("USERDOMAIN", "USERNAME").values())
     command = subprocess.list2cmdline(job.command)
@@ -306,6 +310,8 @@ def installed_service(vault: Vault, platform: str = sys.platform) -> LoginServic
 
 def _is_watched(vault: Vault) -> bool:
     """Return True if a watcher runs that will stay. The one that an agent starts ends when it is idle."""
+    from okfkit_sync.api.watching import DETACHED, watcher_holder
+
     holder = watcher_holder(vault)
     return holder is not None and holder.kind != DETACHED
 

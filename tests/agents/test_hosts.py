@@ -2,10 +2,11 @@
 
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from okfkit.agents import session_state
+from okfkit.agents import hook, session_state, turn_state
 from okfkit.agents.tool_calls import output_text, read_tool_call, with_outcome
 from okfkit.base.settings.write import set_setting
 from okfkit.hosts.install import install_host
@@ -83,6 +84,31 @@ def test_a_host_that_also_loads_claude_codes_hooks_is_answered_once(vault, host,
     install_host(host)
     assert send(name, session_id="second", **fields) == ""
     assert "ten minutes" in json.loads(send(name, host.name, session_id="second", **fields))[field]
+
+
+def test_the_titles_come_once_when_the_start_and_the_first_prompt_run_together(vault):
+    def together(session):
+        with ThreadPoolExecutor() as pool:
+            events = [("SessionStart", {}), ("UserPromptSubmit", {"prompt": "hello"})]
+            return "".join(pool.map(lambda event: send(event[0], "copilot", session_id=session, **event[1]), events))
+
+    send("UserPromptSubmit", session_id="warm", prompt=ASK)
+    for session in "abc":
+        replies = [json.loads(line) for line in together(session).splitlines()]
+        assert ["Price cache expiry" in reply["additionalContext"] for reply in replies] == [True]
+
+
+def test_only_the_first_claim_to_the_titles_holds_until_they_are_asked_for_again(vault):
+    turn_state.ask_for_titles(vault, "first", forget=False)
+    assert [turn_state.claim_titles(vault, "first") for _ in range(2)] == [True, False]
+    turn_state.ask_for_titles(vault, "first", forget=True)
+    assert turn_state.claim_titles(vault, "first")
+
+
+def test_copilots_answer_is_read_from_its_transcript(vault, home):
+    rows = [{"type": "user.message"}, {"type": "assistant.message", "data": {"content": "We use NATS from now on."}}]
+    write(home, "events.jsonl", "".join(f"{json.dumps(row)}\n" for row in rows))
+    assert hook._answer_in(str(home / "events.jsonl")) == "We use NATS from now on."
 
 
 def test_a_patch_names_the_files_that_it_writes():

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from okfkit.recall.gate.coefficients import WORK_BIAS, WORK_COEFFICIENTS
 from okfkit.recall.index.cues import Kind, find_literals, find_path
 from okfkit.recall.index.postings import Source, paths_of
-from okfkit.recall.index.ranking import Candidate, Weighed
+from okfkit.recall.index.ranking import Candidate, Weighed, best_notes
 from okfkit.recall.records import Evidence, Step, ToolCall
 from okfkit.recall.text.tokenize import is_unspaced
 
@@ -74,12 +74,12 @@ def observe(
     unit = 1 / (1 + sum(is_unspaced(term[0]) for term in said) / max(len(said), 1))  # a word makes about two pairs
     lengths = [unit * sum(weighed.weights[term] for term in passage) for passage in passages]
     values: defaultdict[int, dict[str, float]] = defaultdict(dict)
-    clues: defaultdict[int, Clues] = defaultdict(lambda: Clues({}, []))
-    for candidate in ranked:
-        scores = (sum(part for term, part in candidate.parts.items() if term in passage) for passage in passages)
+    cues: defaultdict[int, list[str]] = defaultdict(list)
+    parts = {candidate.note: candidate.parts for candidate in ranked}
+    for note, found in parts.items():
+        scores = (sum(part for term, part in found.items() if term in passage) for passage in passages)
         words = max(unit * score / math.sqrt(length + 2) for score, length in zip(scores, lengths, strict=True))
-        values[candidate.note] |= {"words": words, "best_word": max(candidate.parts.values())}
-        clues[candidate.note].terms.update(candidate.parts)
+        values[note] |= {"words": words, "best_word": max(found.values())}
     typed = "\n".join([*call.read, *call.written, call.code, call.command])
     searches = (
         ("code", Kind.CODE, f"{message}\n{typed}", 1),
@@ -89,15 +89,16 @@ def observe(
     for name, kind, text, share in searches:
         for hit in find_literals(db, kind, text, hidden):
             values[hit.note][name] = values[hit.note].get(name, 0) + share * hit.weight
-            clues[hit.note].cues.append(f"{name} {hit.text}")
+            cues[hit.note].append(f"{name} {hit.text}")
     for files, share in ((call.written, 1), (call.read, _READ_SHARE)):
         for hit in (hit for file in files for hit in find_path(db, file, hidden)):
             values[hit.note]["path"] = max(values[hit.note].get("path", 0), share * hit.weight)
-            clues[hit.note].cues.append(f"path {hit.text}")
-    paths = paths_of(db, values)
-    kept = heapq.nlargest(2 * CANDIDATES, values, key=lambda note: (sum(values[note].values()), paths[note]))
+            cues[hit.note].append(f"path {hit.text}")
+    kept = best_notes(db, {note: sum(found.values()) for note, found in values.items()}, 2 * CANDIDATES)
+    paths = paths_of(db, kept)
     topics = {paths[note]: Evidence(**{name: round(value, 3) for name, value in values[note].items()}) for note in kept}
-    return Step(round(max(lengths, default=0), 2), topics), {paths[note]: clues[note] for note in kept}
+    clues = {paths[note]: Clues(parts.get(note, {}), cues[note]) for note in kept}
+    return Step(round(max(lengths, default=0), 2), topics), clues
 
 
 def _recent(calls: Sequence[Step]) -> dict[str, Evidence]:
@@ -105,8 +106,10 @@ def _recent(calls: Sequence[Step]) -> dict[str, Evidence]:
     total: dict[str, Evidence] = {}
     for age, call in enumerate(reversed(calls[-CALLS_REMEMBERED:])):
         for path, evidence in call.topics.items():
-            before, faded = total.get(path, Evidence()), Evidence._make(value * _FADING**age for value in evidence)
-            total[path] = Evidence._make(map(max, before, faded))._replace(words=before.words + faded.words)
+            faded = Evidence(*[value * _FADING**age for value in evidence]) if age else evidence
+            if before := total.get(path):
+                faded = Evidence._make(map(max, before, faded))._replace(words=before.words + faded.words)
+            total[path] = faded
     return total
 
 

@@ -4,6 +4,7 @@ Each cue is stored under one of its words, its anchor. A lookup reads only the c
 cost does not grow with the vault.
 """
 
+import functools
 import json
 import re
 import sqlite3
@@ -21,7 +22,7 @@ from okfkit.vault.topic import Topic
 
 SCHEMA = """
 CREATE TABLE cues (note INTEGER, kind INTEGER, anchor TEXT, text TEXT, test TEXT, weight REAL);
-CREATE INDEX cues_by_anchor ON cues (kind, anchor);
+CREATE INDEX cues_by_anchor ON cues (kind, anchor, test);
 CREATE INDEX cues_by_note ON cues (note)
 """
 _WORD = r"[a-z0-9]+|[^\W_]"  # outside ASCII, each letter is a word, since Chinese has no spaces
@@ -101,38 +102,36 @@ def replace_cues(db: sqlite3.Connection, note: int | None, cues: Iterable[Cue]) 
     db.executemany("INSERT INTO cues VALUES (?, ?, ?, ?, ?, ?)", ((note, *cue) for cue in cues))
 
 
-def _anchored(db: Source, kind: Kind, words: Iterable[str], hidden: Collection[int]) -> Iterator[tuple[CueHit, str]]:
-    """Yield each cue of this kind that may occur in a text with these words, and its test."""
-    query = f"SELECT note + ?, text, weight, test FROM cues WHERE kind = ? AND anchor {IN_LIST}"
-    anchors = json.dumps(["", *words])
+def _anchored(
+    db: Source, kind: Kind, words: Iterable[str], hidden: Collection[int], within: str = ""
+) -> Iterator[tuple[int, str, float, str]]:
+    """Yield the note, text, weight and test of each cue whose anchor is one of `words`, and whose test is `within`."""
+    query = f"""SELECT note + ?1, text, weight, test FROM cues
+        WHERE kind = ?2 AND (?3 = '' OR instr(?3, test)) AND anchor {IN_LIST}"""
+    wanted = kind, within.encode(errors="replace").decode(), json.dumps(["", *words])
     for part in parts_of(db):
-        for note, text, weight, test in part.db.execute(query, [part.offset, kind, anchors]):
-            if note not in hidden:
-                yield CueHit(note, text, weight), test
+        yield from (row for row in part.db.execute(query, [part.offset, *wanted]) if row[0] not in hidden)
 
 
 def find_literals(db: Source, kind: Kind, text: str, hidden: Collection[int]) -> list[CueHit]:
     """Return the cues that stand in `text` as whole words. A cue that several topics have weighs less for each."""
-    if not text.strip():
+    if not (squeezed := _squeezed(text)):
         return []
-    words, squeezed = set(_words(text)), _squeezed(text)
-    found = [
-        (hit, test)
-        for hit, test in _anchored(db, kind, words, hidden)
-        if test in squeezed and words.issuperset(_words(hit.text))
-    ]
-    sharing = Counter(test for _, test in found)
-    return [hit._replace(weight=hit.weight / sharing[test] ** 0.5) for hit, test in found]
+    words = set(_words(text))
+    is_whole = functools.cache(lambda cue: words.issuperset(_words(cue)))
+    found = [row for row in _anchored(db, kind, words, hidden, squeezed) if is_whole(row[1])]
+    sharing = Counter(test for *_, test in found)
+    return [CueHit(note, cue, weight / sharing[test] ** 0.5) for note, cue, weight, test in found]
 
 
 def find_path(db: Source, path: str, hidden: Collection[int]) -> list[CueHit]:
     """Return each topic's best cue for a path from the checkout's root. A shared file weighs less."""
     best: dict[int, CueHit] = {}
-    for hit, test in sorted(_anchored(db, Kind.PATH, _words(path), hidden), key=lambda found: found[0].weight):
-        if not all(piece in path for piece in re.split(_NOT_LITERAL, hit.text)):
+    for note, cue, weight, test in sorted(_anchored(db, Kind.PATH, _words(path), hidden), key=lambda row: row[2]):
+        if not all(piece in path for piece in re.split(_NOT_LITERAL, cue)):
             continue  # this spares most cues the slow compiling of their expression
         regex, *exceptions = json.loads(test)
         if re.search(regex, path) and not any(re.search(exception, path) for exception in exceptions):
-            best[hit.note] = hit
+            best[note] = CueHit(note, cue, weight)
     total = sum(hit.weight for hit in best.values())
     return [hit._replace(weight=hit.weight * (hit.weight / total) ** 0.5) for hit in best.values()]

@@ -70,7 +70,7 @@ def _rough_scores(weighed: Weighed, effort: int) -> dict[int, float]:
     return scores
 
 
-def _best(db: Source, scores: dict[int, float], most: int) -> list[int]:
+def best_notes(db: Source, scores: dict[int, float], most: int) -> list[int]:
     """Return the best `most` notes. Paths break ties, since ids depend on the history of the index."""
     least = min(heapq.nlargest(most, scores.values()), default=0)
     close = [note for note, score in scores.items() if score >= least]
@@ -99,4 +99,4 @@ def rank(
     scores = _rough_scores(weighed, max(_LEAST_EFFORT, weighed.notes // 2) * (10 if thorough else 1))
     for note in hidden:
         scores.pop(note, None)
-    return score_notes(weighed, _best(db, scores, 2 * most))[:most]
+    return score_notes(weighed, best_notes(db, scores, 2 * most))[:most]

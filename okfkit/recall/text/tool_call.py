@@ -26,13 +26,13 @@ def within_checkout(call: ToolCall, directory: str) -> ToolCall:
 
     Files outside the checkout are dropped, and so is the checkout's own path, whose words say nothing of the task.
     """
-    root = checkout_root(directory)
-    command, error = (_shortened(text).replace(f"{root}/", "") for text in (call.command, call.error))
+    root, command, error = checkout_root(directory), _shortened(call.command), _shortened(call.error)
 
     def relative(files: list[str]) -> list[str]:
         return [path for file in files[:_MOST_FILES] if (path := path_in_checkout(directory, file))]
 
-    read = relative([*call.read, *named_files(_shortened(call.command))])
+    read = relative([*call.read, *named_files(command)])
+    command, error = command.replace(f"{root}/", ""), error.replace(f"{root}/", "")
     return ToolCall(read, relative(list(call.written)), _shortened(call.code), command, error)
 
 
