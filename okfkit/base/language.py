@@ -1,8 +1,11 @@
 """Translates messages into the user's language."""
 
 import functools
-import gettext
 import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import gettext
 
 _chosen = "auto"
 
@@ -26,7 +29,9 @@ def language() -> str:
 
 
 @functools.cache
-def _catalogue(language: str) -> gettext.NullTranslations:
+def _catalogue(language: str) -> "gettext.NullTranslations":
+    import gettext  # English does not need it
+
     folder = os.path.join(os.path.dirname(os.path.dirname(__file__)), "locale")
     return gettext.translation("okfkit", folder, [language], fallback=True)
 

@@ -14,6 +14,7 @@ from okfkit.recall.view import View
 from okfkit.recall.workspace import fresh_times
 from okfkit.recall.wrapper import wrap
 from okfkit.vault.note import path_of
+from okfkit.vault.policy import is_retired
 
 _NEAR = 0.2  # of the threshold
 _TERMS_NAMED = 5
@@ -157,7 +158,8 @@ def _withdraw(view: View, turn: Turn, packer: Packer) -> dict[str, str]:
     cards, marks = {card.path: card for card in view.index.cards_at(shown)} if shown else {}, {}
     for path, id in shown.items():
         if card := cards.get(path) or view.index.card(path):
-            if view.objection(card) != "deprecated" or turn.written.get(id) == card.topic.revision:
+            is_news = is_retired(card.topic) and turn.written.get(id) != card.topic.revision
+            if not is_news or view.objection(card) != "deprecated":
                 continue
             successor = view.stand_in(card)
             cause = f"was replaced by {successor.topic.id}" if successor else "was deprecated"

@@ -198,8 +198,9 @@ class Cache(CacheStore):
         return int(self.db.execute(f"SELECT count(*) FROM files WHERE {NOTE}").fetchone()[0])
 
     def has_more_than(self, notes: int) -> bool:
-        """Return True if there are more notes than this. They are counted only if the largest id is higher."""
-        return bool(self.db.execute("SELECT max(id) > ? FROM files", [notes]).fetchone()[0]) and self.count() > notes
+        """Return True if there are more notes than this, without counting them all."""
+        query = f"SELECT 1 FROM files WHERE (SELECT max(id) FROM files) > ?1 AND {NOTE} LIMIT 1 OFFSET ?1"
+        return self.db.execute(query, [notes]).fetchone() is not None
 
     def files(self) -> list[str]:
         """Return the sorted paths of all files: notes, attachments and skipped files."""
