@@ -1,7 +1,11 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import okfkit.recall.text.words
+from okfkit.base.files import user_folder
 from okfkit.recall.text.prompt import MOST_TERMS, own_lines, read_prompt
 from okfkit.recall.text.tokenize import terms
 from okfkit.recall.text.words import keywords, words
@@ -50,6 +54,15 @@ def test_any_text_gives_terms_that_can_be_stored(text):
 
 def test_words_keep_negations_and_numbers():
     assert words("Never use port 8080，价格缓存") == ["never", "use", "port", "8080", "价格", "缓存"]
+
+
+def test_chinese_words_are_jiebas_even_after_its_cached_dictionary_is_damaged():
+    expected = "他 来到 了 网易 杭研 大厦 小明 硕士 毕业 于 中国科学院 计算所"
+    for _ in range(2):
+        okfkit.recall.text.words._jieba.cache_clear()
+        assert " ".join(words("他来到了网易杭研大厦，小明硕士毕业于中国科学院计算所")) == expected
+        [file] = Path(user_folder("cache"), "jieba").iterdir()
+        file.write_bytes(file.read_bytes().replace("科".encode(), "航".encode()))
 
 
 def test_keywords_are_as_written_and_not_everyday():
