@@ -15,7 +15,6 @@ from okfkit.cli.editor import edited_draft
 from okfkit.cli.output import json_option, print_diff, print_json, printable, progress_bar, say
 from okfkit.reports.attached import sync_attached
 from okfkit.reports.syncing import require_set_up, status_now, sync_now
-from okfkit.setup.repository import first_push_notice
 from okfkit.vault import hiding
 from okfkit.vault.lookup import matching_notes
 from okfkit.vault.root import Vault, nfc, path_within
@@ -59,8 +58,11 @@ def sync(
     if undelete:
         count = len(syncing.undelete(vault))
         lines.append(ngettext("Put back {count} file.", "Put back {count} files.", count).format(count=count))
-    if not only_pull and not has_synced(vault) and (notice := first_push_notice(vault)):
-        click.echo(printable(notice), err=as_json)
+    if not only_pull and not has_synced(vault):
+        from okfkit.setup.repository import first_push_notice  # slow to load, and needed only once
+
+        if notice := first_push_notice(vault):
+            click.echo(printable(notice), err=as_json)
     with progress_bar(_("Reading notes")) as report:
         cycle = sync_now(
             vault, push=not only_pull, diverged=diverged or None, rewrite=rewrite, reopen=reopen, progress=report

@@ -13,17 +13,16 @@ from urllib.parse import quote
 
 from okfkit.base.failures import explain
 from okfkit.base.language import _
-from okfkit.base.projects import Project
 from okfkit.base.settings.schema import Notes
 from okfkit.curation.status import describe_proposal, failures
 from okfkit.recall.attached import FAILURES, TIMEOUT
-from okfkit.recall.view import View
 from okfkit.recall.workspace import fresh_cache, fresh_index, fresh_times
 from okfkit.reports.status import Status, damage_lines, findings_text, read_status
 from okfkit.vault.attached import Attachment, attachments, is_read_only
 from okfkit.vault.cache import Cache
 from okfkit.vault.cache.backlinks import write_backlinks
 from okfkit.vault.generated import MARK, meta_path, write_generated
+from okfkit.vault.policy import is_stale, written_at
 from okfkit.vault.root import Vault
 from okfkit_sync.api.status import SyncStatus, last_status
 from okfkit_validators.finding import Finding
@@ -41,10 +40,11 @@ def aged_topics(cache: Cache) -> list[str]:
     A `stale_after` that has passed is a finding. The topics come from the search index, which is quick to read.
     """
     with fresh_index(cache) as index, fresh_times(cache.vault) as times:
-        view = View(index, times, Project())
         cards = index.read(lambda: index.cards("TRUE"))
-        aged = [card for card in cards if card.topic.stale_after is None and view.is_stale(card)]
-        return [card.path for card in sorted(aged, key=view.written_at)[: MOST_ITEMS + 1]]
+        topics = {card.path: card.topic for card in cards if card.topic.stale_after is None}
+        changed = times.all_text_changed_at(cache.entries(), topics)
+    aged = [path for path, at in changed.items() if is_stale(topics[path], at, cache.vault.settings)]
+    return sorted(aged, key=lambda path: written_at(topics[path], changed[path]))[: MOST_ITEMS + 1]
 
 
 def _trouble_of(attachment: Attachment) -> str:

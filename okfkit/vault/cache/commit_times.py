@@ -1,7 +1,7 @@
 """Finds when each note last changed. It uses the last commit, since cloning resets file times."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from okfkit.base.database import LONG_WAIT, CacheStore, transaction
@@ -145,7 +145,9 @@ class CommitTimes(CacheStore):
 
     def text_changed_at(self, entry: Entry, topic: Topic) -> float:
         """Return `changed_at`, or the earlier date that the note states if nobody has edited it since it arrived."""
-        changed = self.changed_at(entry)
+        return self._earliest(entry, topic, self.changed_at(entry))
+
+    def _earliest(self, entry: Entry, topic: Topic, changed: float) -> float:
         if topic.dated is None:
             return changed
         edited = dict(self.db.execute("SELECT revision, edited FROM ages WHERE path = ?", [entry.path]))
@@ -164,3 +166,12 @@ class CommitTimes(CacheStore):
         rows = self.db.execute("SELECT path, revision, committed FROM ages")
         committed = {(path, revision): at for path, revision, at in rows}
         return {entry.path: committed.get((entry.path, entry.revision), entry.modified) for entry in entries}
+
+    def all_text_changed_at(self, entries: Sequence[Entry], topics: Mapping[str, Topic]) -> dict[str, float]:
+        """Return `text_changed_at` for each entry whose path is in `topics`. This is quicker than asking for each."""
+        changed = self.all_changed_at(entries)
+        return {
+            entry.path: self._earliest(entry, topics[entry.path], changed[entry.path])
+            for entry in entries
+            if entry.path in topics
+        }
