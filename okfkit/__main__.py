@@ -18,7 +18,7 @@ def main() -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     # Start-up and parsing allocate much and free little, so the default pace of collection only costs time.
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     match sys.argv[1:]:
         # The hook runs before every prompt, where importing click would double the wait.
         case ["hook"] | ["hook", "--host", _] | ["--vault", _, "hook"] | ["--vault", _, "hook", "--host", _]:

@@ -9,6 +9,7 @@ import posixpath
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
+from okfkit.base.digests import short_hash
 from okfkit.base.errors import OkfError
 from okfkit.base.files import walk
 from okfkit.base.records import read_record, write_record
@@ -30,6 +31,8 @@ class _HiddenNotes(Follower):
     def __init__(self, vault: Vault, record: Mapping[str, Any], is_new: Callable[[str], bool]) -> None:
         super().__init__(vault, record, skip_test(hiding_rules(vault)))
         self._is_new_path = is_new
+        self._recorded_rules = record.get("rules")
+        self._recorded_places = {*self._files, *(f"{folder}/" for folder in self._folders)}
         self._same_folders: dict[tuple[str, str], bool] = {}
 
     def _is_new(self, place: str) -> bool:
@@ -74,12 +77,16 @@ class _HiddenNotes(Follower):
 
     def updated_record(self, skipped: Mapping[str, int]) -> dict[str, Any]:
         """Return the record of all hidden notes, given the stamps of what a scan has skipped."""
-        self._is_private = skip_test(hiding_rules(self._vault))  # with the holds that were just added
+        rules = hiding_rules(self._vault)  # with the holds that were just added
+        is_hidden, digest = skip_test(rules), short_hash(repr(rules).encode(), 16)
+        # Under the same rules, what was hidden still is. This spares most commands the import of the pattern matcher.
+        known = self._recorded_places if digest == self._recorded_rules else set()
+        self._is_private = lambda path: path in known or is_hidden(path)
         # Only outermost folders are known by inode, since the system soon gives a deleted folder's inode to a new one.
         self._update_folders(path for path, stamp in skipped.items() if stamp == Stamp.SKIPPED_FOLDER)
         loose = [path for path, stamp in skipped.items() if stamp == Stamp.SKIPPED_FILE and path.endswith(".md")]
         self._update_files([*loose, *(path for folder in self._folders for path in self._notes_in(folder))])
-        return self._as_record()
+        return self._as_record() | {"rules": digest if self._files or self._folders else ""}
 
 
 def follow_renames(
