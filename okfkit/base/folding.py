@@ -43,7 +43,10 @@ _PLAIN = CharTable(_plain_char)
 
 def without_variants(text: str) -> str:
     """Return the text without accents, full-width letters and traditional Chinese forms. Letter case stays."""
-    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_PLAIN)
+    if text.isascii():
+        return text
+    # These two steps are NFKC. In one step, Python takes four times as long on Chinese punctuation.
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text)).translate(_PLAIN)
 
 
 def fold(text: str) -> str:

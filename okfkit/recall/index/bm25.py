@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
-from okfkit.recall.text.tokenize import lone_characters, stems
+from okfkit.recall.text.tokenize import count_lone_characters, stems
 from okfkit.recall.text.wordlists import EVERYDAY_CHINESE, EVERYDAY_ENGLISH
 
 FULL_IMPACT = 255
@@ -54,15 +54,15 @@ def impacts(fields: IndexedFields) -> dict[str, int]:
     Lengths are set against fixed ones rather than the vault's averages. So a note's impacts never depend on another
     note, and mean the same in every vault.
     """
-    counted = []
+    counted: list[tuple[dict[str, int], float]] = []
     for tokenized, (weight, usual_length, strictness) in zip(fields, _SHAPES, strict=True):
         worth = weight / (1 - strictness + strictness * len(tokenized) / usual_length)
         if tokenized:
             counted.append((Counter(tokenized.split()), worth))
-        if characters := lone_characters(tokenized):
-            counted.append((Counter(characters), worth / 2))  # each is in two pairs
+        if characters := count_lone_characters(tokenized):
+            counted.append((characters, worth / 2))  # each is in two pairs
     # Most terms are only in the longest field, and need no sum.
-    *shorter, (longest, worth) = sorted(counted, key=lambda field: len(field[0])) or [(Counter(), 0)]
+    *shorter, (longest, worth) = sorted(counted, key=lambda field: len(field[0])) or [({}, 0)]
     by_count = {count: _impact(count * worth) for count in set(longest.values())}
     frequencies: dict[str, float] = {}
     for counts, worth_here in shorter:

@@ -1,5 +1,6 @@
 """Turns notes into entries of the search index."""
 
+import functools
 import json
 import marshal
 import re
@@ -15,18 +16,18 @@ from okfkit.recall.text.tokenize import tokenize
 from okfkit.vault.cache import Cache, Progress
 from okfkit.vault.excerpt import ExcerptSource, excerpt_of, source_of
 from okfkit.vault.named_files import named_files
-from okfkit.vault.note import Note
+from okfkit.vault.note import Note, pack_note, unpack_note
 from okfkit.vault.policy import UNKNOWN_PROJECT
 from okfkit.vault.redaction import redact, redact_note, topic_of
 from okfkit.vault.topic import CONCLUSION, RECOMMENDATIONS, TOPIC, Topic, rest_of_body
 
 MOST_CHARS = 1_000_000  # of a field; the rest is not indexed
 _CARD_CHARS = 600
-_WORTH_SPREADING = 1000  # notes
+_WORTH_SPREADING = 200  # notes
 
 
 class IndexedText(NamedTuple):
-    """Holds what is indexed of a note. It passes between processes far more quickly than the note would."""
+    """Holds what is indexed of a note."""
 
     path: str
     name: str
@@ -86,7 +87,8 @@ def fields_of(text: IndexedText) -> IndexedFields:
     )
 
 
-def _entry(text: IndexedText) -> _Entry:
+def _entry(note: Note, settings: Settings) -> _Entry:
+    text = text_of(note, settings)
     topic, fields = text.topic, fields_of(text)
     found = impacts(fields)
     short = topic._replace(conclusion=topic.conclusion[:_CARD_CHARS], recommendations="")
@@ -97,13 +99,18 @@ def _entry(text: IndexedText) -> _Entry:
     return _Entry(text.path, fields, " ".join(found), bytes(found.values()), card, cues_of(topic))
 
 
+def _entry_of_packed(settings: Settings, packed: bytes) -> _Entry:
+    return _entry(unpack_note(packed), settings)
+
+
 def _entries(cache: Cache, paths: list[str]) -> Iterator[_Entry]:
-    texts = (text_of(note, cache.vault.settings) for note in cache.notes(paths))
+    settings = cache.vault.settings
     if len(paths) < _WORTH_SPREADING:
-        return map(_entry, texts)
+        return (_entry(note, settings) for note in cache.notes(paths))
     from okfkit.base.processes import map_on_cores
 
-    return map_on_cores(_entry, texts)
+    packed = (pack_note(note._replace(links=())) for note in cache.notes(paths))  # far quicker to pass than a note
+    return map_on_cores(functools.partial(_entry_of_packed, settings), packed)
 
 
 def write_notes(

@@ -4,6 +4,7 @@ import functools
 import operator
 import re
 import unicodedata
+from collections import Counter
 from typing import Any
 
 import Stemmer
@@ -17,6 +18,7 @@ _MOST_REMEMBERED = 300_000
 _LONGEST_REMEMBERED = 100  # bytes; enough for the file name in a link
 _STOP_WORDS = frozenset(STOP_WORDS.split())
 _STOP_PHRASES = STOP_PHRASES.split()
+_ASCII = bytes(range(128))
 _JOINERS = ".-_"
 _BLANK_OUT = bytes(
     byte if byte > 127 or chr(byte).isalnum() or chr(byte) in "+#" + _JOINERS else 32 for byte in range(256)
@@ -50,8 +52,8 @@ def _is_letter(char: str) -> bool:
     return unicodedata.category(char)[0] in "LMN"
 
 
-_PARTED = CharTable(lambda char: char if char.isascii() or _is_letter(char) else " ")
-_SCRIPT = CharTable(lambda char: "u" if is_unspaced(char) else ".")
+_PARTED = CharTable(lambda char: char if _is_letter(char) or char in "+#" + _JOINERS else " ")
+_SCRIPT = CharTable(lambda char: "u" if is_unspaced(char) else " " if char == " " else ".")
 _CHINESE = CharTable(lambda char: char if "\u3400" <= char <= "\u9fff" else "")
 
 
@@ -88,16 +90,14 @@ def _pairs(run: str) -> str:
 
 def _mixed(chunk: str) -> str:
     """Tokenize text that is not all ASCII."""
-    text = without_variants(chunk).encode(errors="replace").translate(_BLANK_OUT).decode().translate(_PARTED)
-    if "u" not in text.translate(_SCRIPT):
-        return " ".join(filter(None, map(_identifier, text.split())))
+    text = without_variants(chunk).translate(_PARTED)
     for phrase in _STOP_PHRASES:
-        text = text.replace(phrase, " ")
-    tokenized: list[str] = []
-    for run in re.finditer(r"(u+)|\.+", text.translate(_SCRIPT)):
-        part = text[run.start() : run.end()]
-        tokenized += [_pairs(part)] if run[1] else map(_identifier, part.split())
-    return " ".join(filter(None, tokenized))
+        if phrase in text:
+            text = text.replace(phrase, " ")
+    if "." not in (scripts := text.translate(_SCRIPT)):
+        return " ".join(map(_pairs, text.split()))
+    runs = re.finditer(r"(u+)|\.+", scripts)
+    return " ".join(filter(None, [(_pairs if run[1] else _identifier)(text[run.start() : run.end()]) for run in runs]))
 
 
 class _TermsOfWords(dict[bytes, str]):
@@ -128,6 +128,14 @@ def terms(text: str) -> list[str]:
 def lone_characters(tokenized: str) -> str:
     """Return the Chinese characters in tokenized text. Many are words by themselves, so they are terms too."""
     return "" if tokenized.isascii() else tokenized.translate(_CHINESE)
+
+
+def count_lone_characters(tokenized: str) -> dict[str, int]:
+    """Count the `lone_characters`. In a long text it is faster to count first, and then to test each character once."""
+    if tokenized.isascii():
+        return {}
+    counts = Counter(tokenized.encode().translate(None, _ASCII).decode())
+    return {char: counts[char] for char in lone_characters("".join(counts))}
 
 
 def stems(english: list[str]) -> list[str]:
