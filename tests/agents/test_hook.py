@@ -230,7 +230,7 @@ def test_it_gives_up_within_three_seconds_when_input_never_ends(timer):
         assert process.wait() == 0
 
 
-HEAVY = {"yaml", "markdown_it", "click", "pydantic", "httpx2", "git", "jieba", "pathspec"}
+HEAVY = {"yaml", "markdown_it", "pyromark", "click", "pydantic", "httpx2", "git", "jieba", "pathspec"}
 
 
 def imported(name, **fields):

@@ -33,7 +33,16 @@ def test_help_is_grouped_and_loads_no_machinery():
     assert all(f"{heading}:" in done.stdout for heading in COMMANDS)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "okfkit.cli.main" in imported
-    assert not imported & {"okfkit.cli.context", "sqlite3", "git", "yaml", "rich", "pydantic", "markdown_it"}
+    assert not imported & {
+        "okfkit.cli.context",
+        "sqlite3",
+        "git",
+        "yaml",
+        "rich",
+        "pydantic",
+        "markdown_it",
+        "pyromark",
+    }
 
 
 def test_a_mistyped_command_gets_a_suggestion():

@@ -16,7 +16,7 @@ from okfkit.vault.note import Link, Note, Via, unpack_note
 from okfkit.vault.root import Vault
 from okfkit.vault.scan import Rules, Stamp, is_note, scan, skip_rules, skip_test, stamp_of
 
-FORMAT = 6
+FORMAT = 7
 NOTE = f"stamp NOT BETWEEN {Stamp.GONE} AND {Stamp.UNSURE - 1}"  # `is_note`, in SQL
 
 # Each refresh that changes something is a generation. A removed file stays as a row, so that readers learn of it.

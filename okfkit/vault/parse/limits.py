@@ -3,7 +3,6 @@
 NOTE_BYTES = 10_000_000
 NOTE_LINES = 200_000
 NOTE_BRACKETS = 100_000  # each `[` may start a link
-MARKDOWN_STEPS = 1_000_000  # see `step_limit`; a table of 100,000 cells takes about that many
 FRONTMATTER_CHARS = 250_000
 FRONTMATTER_DEPTH = 32
 ALIASED_VALUES = 50_000  # what the aliases of one block may expand to

@@ -1,165 +1,74 @@
 """Finds the links, headings and code blocks of a Markdown body.
 
-It adds rules to markdown-it-py: wikilinks, links that record their offsets, and a shortcut through plain blocks.
+pyromark reads CommonMark, tables and footnotes. Its wikilinks and formulas are not Obsidian's, so a pattern finds those
+in the text that it leaves. pyromark counts in bytes, and so does every offset in this module.
 """
 
+import bisect
 import functools
+import itertools
 import re
 from collections.abc import Iterator
-from operator import attrgetter
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from markdown_it import MarkdownIt, rules_inline
-from markdown_it.rules_block import StateBlock
-from markdown_it.rules_inline import StateInline
-from markdown_it.token import Token
-from mdit_py_plugins.dollarmath import dollarmath_plugin
-from mdit_py_plugins.footnote import footnote_plugin
+import pyromark
 
 from okfkit.vault.note import Heading, Link, Style
-from okfkit.vault.parse.step_limit import StepCounter, count_steps
 from okfkit.vault.root import nfc
 
-# The inline rules append these to `env["found"]`: offset of the destination, its value, its text, wikilink?, embed?
-Found = tuple[int, str, str, bool, bool]
-
+_OPTIONS = pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_FOOTNOTES
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:(?!\s)|//")
-_LOCAL_DESTINATION = re.compile(r"\]\((?!https?://)")
-_SPECIAL = re.compile(r"[\\`\[\]<$]")
-# A lone `]` does not end a wikilink, and of nested ones the inner counts.
-WIKILINK = re.compile(r"\[\[(?!\[)((?:(?!\[\[|\]\]).){1,1000})\]\]")
-_WIKILINK_ACROSS_CELLS = re.compile(r"\[\[[^\[\]|]*+(?<!\\)\|[^\[\]]*+\]\]")
-_SIMPLE_LINK = re.compile(r"\[[^\\`\[\]<$]*+\]\(([^\x00-\x20\x7f\\`\[\]<$()&]++)(?: \"[^\\`\[\]<$\"]*+\")?\)")
-_DESTINATION_START = re.compile(r"\]\([ \t\n]*")
+# A lone `]` does not end a wikilink, and of nested ones the inner counts. `[[1]](https://…)` is how web clippings cite.
+WIKILINK = r"\[\[(?!\[)(?P<wikilink>(?:[^\[\]\n]++|\[(?!\[)|\](?!\]))++)\]\](?!\(http)"
+_LABELLED_WIKILINK = re.compile(r"\[\[[^\[\]|\n]*+\|[^\[\]\n]*+\]\]")
+_TAB_AFTER_FENCE = re.compile(r"\t(?<=[`~ ]\t)[ \t]{0,20}+$", re.MULTILINE)
+_DEEP_NESTING = re.compile(r"^(?:[ \t]*+(?:>|[-*+][ \t]|[0-9]{1,9}[.)][ \t])){100}", re.MULTILINE)
+_SHORT_TEXT = 50_000  # characters; any nesting in that many is read in a moment
+_SPARE_CELLS = 50_000
 
-# Lines that can be nothing but a paragraph's, a one-line list item, a heading or code, whatever is around them.
-_TEXT = r"(?:[^\s#>|`~<$=+*_:\[\d-]|\*\*?[^\s*]|`[^`\n]|\[[^\]\\\n]*+\](?!:)).*+(?:\n|\Z)"
-_ITEM = rf"(?:[-*+]|\d\d?\.) {{1,3}}{_TEXT}"
-_PLAIN = re.compile(
-    r"(?P<level>#{1,6}) +(?P<heading>[^\s|](?:[^\n|]*[^\s#|])?(?<!#))(?:\n|\Z)"
-    rf"|(?P<paragraph>(?:{_TEXT})++)(?=\n|\Z|[-*+] {_TEXT}\n)"
-    rf"|(?P<items>(?:{_ITEM})++)(?=\n*+\Z|\n++[^ \t])"
-    r"|(?P<rows>(?:\|.*+\n)++)(?=\n|\Z)"
-    r"|(?P<fence>```[^`|\n]*+\n(?:(?![ \t]*+```).*+\n)*+```(?:\n|\Z))"
-    r"|(?P<rule>---\n)"
+_IN_A_PARAGRAPH = r"[^$\\\n\0]++|\\.|\n(?![ \t>]*+(?:\n|[-*+] |\d+[.)] |#+ ))"
+_UNTIL_A_BLANK_LINE = r"(?:[^$\n]++|\$(?!\$)|\n(?![ \t>]*+(?:\n|\$\$)))*+"
+_OBSIDIAN = re.compile(
+    (
+        rf"{WIKILINK}|\\[\\\[$]"
+        # A formula of its own starts a line with one of its two marks. Its lines may look like lists and headings.
+        rf"|\$\$(?P<block>{_UNTIL_A_BLANK_LINE}\n[ \t>]*+|(?<![^\n]\$\$){_UNTIL_A_BLANK_LINE})\$\$"
+        rf"|\$\$(?:{_IN_A_PARAGRAPH})++\$\$"
+        rf"|\$(?<!\d\$)(?!\s)(?:{_IN_A_PARAGRAPH})++(?<!\s)\$(?!\d)"  # but not two prices
+    ).encode()
 )
-
-
-def may_link(text: str) -> bool:
-    """Return False if the text surely has no link to another file."""
-    return "]" in text and (_LOCAL_DESTINATION.search(text) is not None or "[[" in text)
-
-
-class Blocks(NamedTuple):
-    """Holds the headings, code and texts found so far. Rules find this in `env["blocks"]`."""
-
-    first_line: int  # of the body, in its file
-    headings: list[Heading]
-    code: list[tuple[int, int]]
-    texts: list[tuple[int, int, str]]  # each that may hold a link, after its line in the body and its least column
-    rows: set[int]  # the lines of the file that are rows of a table with links
-
-
-def plain_blocks(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """Record a run of simple top-level blocks without making tokens.
-
-    Most of a vault is such blocks, and the general rules take ten times as long on them.
-    """
-    start, (first, headings, code, texts, _) = line, state.env["blocks"]
-    while state.level == 0 and line < end and (found := _PLAIN.match(state.src, state.bMarks[line])):
-        text, kind = found[0].removesuffix("\n"), found.lastgroup
-        after = line + text.count("\n") + 1
-        if kind == "heading":
-            headings.append(Heading(len(found["level"]), text := found["heading"], first + line, first + after, False))
-        if kind == "fence":
-            code.append((first + line, first + after))
-        elif may_link(text):
-            if kind == "rows":
-                break
-            if kind == "items":
-                texts += [(index, 0, item) for index, item in enumerate(text.split("\n"), line) if may_link(item)]
-            else:
-                texts.append((line, 0, text))
-        line = state.line = state.skipEmptyLines(after)
-    return line > start
-
-
-def _is_embed(source: str, bracket: int) -> bool:
-    return bracket > 0 and source[bracket - 1] == "!" and source[bracket - 2 : bracket - 1] != "\\"
-
-
-def text_and_simple_links(state: StateInline, silent: bool) -> bool:
-    """Skip plain text, and record each `[label](destination)` that has no special characters."""
-    source, start, position = state.src, state.pos, state.pos
-    end = state.posMax if silent else state.env["links_end"]
-    while special := _SPECIAL.search(source, position, end):
-        position = special.start()
-        if silent or not (link := _SIMPLE_LINK.match(source, position, state.posMax)):
-            break
-        state.env["found"].append((link.start(1), link[1], link[1], False, _is_embed(source, position)))
-        position = link.end()
-    state.pos = position if special else state.posMax
-    return state.pos > start
-
-
-def wikilink(state: StateInline, silent: bool) -> bool:
-    """Record and consume a `[[wikilink]]`."""
-    found = WIKILINK.match(state.src, state.pos, state.posMax)
-    # `[[1]](https://example.com)` is how web clippings cite.
-    if not found or state.src.startswith("(http", found.end()):
-        return False
-    written = found[1].partition("|")[0].removesuffix("\\")  # in a table the separator is `\|`
-    if not silent and (target := written.strip()):
-        start = found.start(1) + len(written) - len(written.lstrip())
-        state.env["found"].append((start, target, target, True, _is_embed(state.src, state.pos)))
-    state.pos = found.end()
-    return True
-
-
-def link(state: StateInline, silent: bool) -> bool:
-    """Record a Markdown link or image, and consume nothing, since its label may hold an image."""
-    source, start = state.src, state.pos
-    if silent or source[start] != "[":
-        return False
-    label_end = state.md.helpers.parseLinkLabel(state, start)
-    if label_end < 0 or not (opening := _DESTINATION_START.match(source, label_end)):
-        return False
-    destination = state.md.helpers.parseLinkDestination(source, opening.end(), state.posMax)
-    # Only a title can make anything else legal there, and the library's rule knows its forms.
-    if destination.ok and (source.startswith(")", destination.pos) or rules_inline.link(state, True)):
-        bracketed = source[opening.end()] == "<"
-        written = source[opening.end() + bracketed : destination.pos - bracketed]
-        state.env["found"].append(
-            (opening.end() + bracketed, destination.str, written, False, _is_embed(source, start))
-        )
-    state.pos = start
-    return False
-
-
-def make_parser() -> MarkdownIt:
-    """Return a parser with all block rules, and only the inline rules that find or hide links."""
-    # A level of list takes two levels of nesting, and text past the limit is not read.
-    parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table")
-    parser.use(footnote_plugin, inline=False, move_to_end=False)
-    parser.use(dollarmath_plugin, allow_space=False, allow_digits=False, allow_blank_lines=False, double_inline=True)
-    parser.disable(["newline", "emphasis", "entity", "image", "footnote_ref"])
-    parser.block.ruler.before("table", "plain_blocks", plain_blocks)
-    parser.inline.ruler.at("text", text_and_simple_links)
-    parser.inline.ruler.at("link", link)
-    parser.inline.ruler.before("link", "wikilink", wikilink)
-    count_steps(parser)
-    parser.normalizeLink = lambda url: url  # type: ignore[method-assign]
-    return parser
-
-
-_PARSER = make_parser()
+# These two read what pyromark has found to be a link or a link's definition.
+_DESTINATION = re.compile(rb"\][(:][ \t]*+(?:\n[ \t>]*+)?(?:<((?:\\.|[^>])*+)>|(\S*+))")
+_LABEL = re.compile(rb"(?:\\.|[^\]])*+", re.DOTALL)
 
 
 class Outline(NamedTuple):
     links: list[Link]
     headings: list[Heading]
     code: list[tuple[int, int]]
+
+
+class _FoundLink(NamedTuple):
+    start: int  # of the destination
+    bracket: int  # where the whole link starts
+    destination: str
+    written: str
+    style: Style
+    embed: bool
+
+
+class _Found(NamedTuple):
+    """Holds what pyromark has found, by offsets."""
+
+    text: bytearray  # the source, with zeros in place of code, HTML and the borders of table cells
+    links: list[_FoundLink]
+    headings: list[tuple[int, int, int, bool]]  # start, end, level, and whether it is nested
+    code: list[tuple[int, int]]
+    tables: list[int]  # the start and the end of each
+
+    def hide(self, start: int, end: int) -> None:
+        self.text[start:end] = bytes(end - start)
 
 
 def is_url(target: str) -> bool:
@@ -175,93 +84,155 @@ def _target_and_subpath(destination: str, encoded: bool) -> tuple[str, str]:
 
 
 def make_link(
-    destination: str, written: str, style: Style, line: int = 0, column: int = 0, embed: bool = False
+    destination: str,
+    written: str,
+    style: Style,
+    line: int = 0,
+    column: int = 0,
+    embed: bool = False,
+    in_table: bool = False,
 ) -> Link:
     target, subpath = _target_and_subpath(destination, style != "wiki")
-    return Link(target, subpath, style, "embed" if embed else "link", line, column, written.partition("#")[0].rstrip())
+    written = written.partition("#")[0].rstrip()
+    return Link(target, subpath, style, "embed" if embed else "link", line, column, written, (), in_table)
 
 
-def _found_in(text: str, counter: StepCounter) -> list[Found]:
-    found: list[Found] = []
-    links_end = max(text.rfind("]("), text.rfind("[[")) + 1  # no link starts later
-    env = {"found": found, "links_end": links_end, "counter": counter}
-    _PARSER.inline.tokenize(StateInline(text, _PARSER, env, []))
-    return sorted([item for item in found if item[3] or not _URL.match(item[1])])
+def for_parser(markdown: str) -> str:
+    """Return `markdown` without what pyromark misreads, or reads in quadratic time. Every offset stays the same."""
+    markdown = markdown.encode(errors="replace").decode()  # half of a surrogate pair is no UTF-8
+    if "\t" in markdown:  # with a tab after it, a fence would not close its block
+        markdown = _TAB_AFTER_FENCE.sub(lambda blanks: " " * len(blanks[0]), markdown)
+    if len(markdown) > _SHORT_TEXT:  # each later line of the paragraph is compared with each level
+        markdown = _DEEP_NESTING.sub(lambda marks: "x" * len(marks[0]), markdown)
+    # Short rows are filled up to the width of their table, so a small text can make billions of cells.
+    widest = (len(markdown) + _SPARE_CELLS) // (markdown.count("\n") + 1)
+    if markdown.count("|") > widest and any(line.count("|") > widest for line in markdown.split("\n")):
+        markdown = markdown.replace("|", "/")
+    return markdown
 
 
-def inline_links(text: str, counter: StepCounter) -> list[Link]:
-    """Return the links to other files in one block's text, without their positions."""
-    return [
-        make_link(destination, written, "wiki" if wiki else "markdown", embed=embed)
-        for _, destination, written, wiki, embed in _found_in(text, counter)
+def _markdown_link(source: bytes, bracket: int, label_end: int, end: int, destination: str) -> _FoundLink:
+    found: Any = _DESTINATION.search(source, label_end, end)
+    start, written = found.start(found.lastindex), found[found.lastindex].decode()
+    return _FoundLink(start, bracket, destination, written, "markdown", source.startswith(b"!", bracket))
+
+
+def _read_commonmark(body: str, source: bytes) -> _Found:
+    # The writer of `[[note|label]]` meant one link, even where its `|` would end a table's cell.
+    markdown = _LABELLED_WIKILINK.sub(lambda link: link[0].replace("|", "/"), for_parser(body))
+    found = _Found(bytearray(source), [], [], [], [])
+    events: Iterator[Any] = pyromark.events_with_range(markdown, options=_OPTIONS, merge_text=True)
+    open_links, nested_until, previous = [], 0, {"start": 0, "end": 0}
+    # A vault has millions of events, and `match` takes several times as long as these tests.
+    for event, span in events:
+        if "Text" in event:
+            pass
+        elif "End" in event:
+            if event["End"] in ("Link", "Image"):
+                link = open_links.pop()
+                if link["link_type"] == "Inline" and link["dest_url"] and not _URL.match(link["dest_url"]):
+                    label_end = span["start"] if previous == span else previous["end"]
+                    found.links.append(
+                        _markdown_link(source, span["start"], label_end, span["end"] - 1, link["dest_url"])
+                    )
+        elif "Start" in event:
+            tag = event["Start"]
+            if tag in ("Paragraph", "Item", "Strong"):
+                pass
+            elif "Link" in tag or "Image" in tag:
+                open_links += tag.values()
+            elif "Heading" in tag:
+                level = int(tag["Heading"]["level"][1])
+                found.headings.append((span["start"], span["end"], level, span["start"] < nested_until))
+            elif "CodeBlock" in tag:
+                found.code.append((span["start"], span["end"]))
+                found.hide(span["start"], span["end"])
+            elif tag == "TableCell":
+                if source.startswith(b"|", span["end"]):
+                    found.text[span["end"]] = 0
+            elif "List" in tag or "BlockQuote" in tag or "FootnoteDefinition" in tag:
+                nested_until = max(nested_until, span["end"])
+            elif "Table" in tag and isinstance(tag, dict):
+                found.tables.extend((span["start"], span["end"]))
+        elif "Code" in event or "Html" in event or "InlineHtml" in event:
+            found.hide(span["start"], span["end"])
+        previous = span
+    if b"]:" in source:
+        # A reference-style link is placed at its definition, since that is where its target is written.
+        for definition in pyromark.reference_definitions(markdown, options=_OPTIONS).values():
+            start, end = definition["span"]["start"], definition["span"]["end"]
+            found.hide(start + 1, end)
+            if definition["dest"] and not is_url(definition["dest"]):
+                label: Any = _LABEL.match(source, start)
+                found.links.append(_markdown_link(source, start, label.end(), end, definition["dest"]))
+    return found
+
+
+def _is_within(edges: list[int], offset: int) -> bool:
+    """Return True if `offset` is in one of the ranges whose starts and ends are listed in order."""
+    return bisect.bisect(edges, offset) % 2 == 1
+
+
+def _wikilink(source: bytes, start: int, end: int) -> _FoundLink | None:
+    """Return the wikilink whose inside is at these offsets, or None if it has no target or takes several lines."""
+    inside, bracket = source[start:end].decode(), start - 2
+    target = inside.partition("|")[0].removesuffix("\\").strip()  # in a table the separator is `\|`
+    if not target or "\n" in inside:
+        return None
+    embed = source.endswith(b"!", 0, bracket) and not source.endswith(b"\\!", 0, bracket)
+    return _FoundLink(source.find(target.encode(), start), bracket, target, target, "wiki", embed)
+
+
+def _add_obsidian(source: bytes, found: _Found) -> _Found:
+    """Return `found` with the wikilinks, and without what only looked like Markdown inside them or a formula."""
+    wikilinks: list[_FoundLink] = []
+    marked: list[int] = []
+    formulas: list[int] = []
+    for mark in _OBSIDIAN.finditer(found.text):
+        marked += mark.span()
+        if mark.lastgroup == "block":
+            formulas += mark.span("block")
+        elif mark.lastgroup == "wikilink" and (link := _wikilink(source, *mark.span("wikilink"))):
+            wikilinks.append(link)
+    return found._replace(
+        links=wikilinks + [link for link in found.links if not _is_within(marked, link.bracket + link.embed)],
+        headings=[heading for heading in found.headings if not _is_within(formulas, heading[1] - 2)],
+        code=[block for block in found.code if not _is_within(formulas, block[0])],
+    )
+
+
+def _heading_text(heading: bytes) -> str:
+    *lines, last = heading.decode().rstrip("\n").split("\n")
+    if lines:  # the last line underlines them
+        return "\n".join([lines[0], *(line.lstrip(" \t>") for line in lines[1:])]).strip()
+    text = last.lstrip("#").rstrip(" \t")
+    unclosed = text.rstrip("#")
+    return (unclosed if unclosed.endswith((" ", "\t")) else text).strip()
+
+
+def _placed_links(source: bytes, found: _Found, first_line: int) -> Iterator[Link]:
+    """Yield the links in order, each with its line, and its column in characters."""
+    line, column, done = first_line, 1, 0
+    for start, _bracket, destination, written, style, embed in sorted(found.links):
+        if line_ends := source.count(b"\n", done, start):
+            line, column, done = line + line_ends, 1, source.rfind(b"\n", done, start) + 1
+        column, done = column + len(source[done:start].decode()), start
+        yield make_link(destination, written, style, line, column, embed, _is_within(found.tables, start))
+
+
+def read_outline(body: str, first_line: int) -> Outline:
+    """Return the links, headings and code blocks of `body`, which has LF line ends and starts on `first_line`."""
+    source = body.encode(errors="replace")
+    found = _read_commonmark(body, source)
+    if b"[[" in found.text or b"$" in found.text:
+        found = _add_obsidian(source, found)
+    line_ends = list(itertools.accumulate(map(len, source.splitlines(keepends=True))))
+
+    def lines(start: int, end: int) -> tuple[int, int]:
+        return first_line + bisect.bisect(line_ends, start), first_line + bisect.bisect_left(line_ends, end) + 1
+
+    headings = [
+        Heading(level, _heading_text(source[start:end]), *lines(start, end), nested)
+        for start, end, level, nested in found.headings
     ]
-
-
-def _placed(
-    text: str, found: list[Found], lines: list[str], index: int, indent: int, first_line: int
-) -> Iterator[Link]:
-    """Yield the `found` links with their positions. The block's `text` starts in `lines[index]`, from `indent` on."""
-    parts, end, shift = iter(text.split("\n")), -1, 0
-    for offset, destination, written, wiki, embed in found:
-        while offset > end:
-            if end >= 0:
-                index, indent = index + 1, 0
-            # The parser has taken indentation and markers off each line.
-            start, end = end + 1, end + 1 + len(part := next(parts))
-            shift = max(0, lines[index].find(stripped := part.lstrip(), indent)) - len(part) + len(stripped) - start
-        yield make_link(
-            destination, written, "wiki" if wiki else "markdown", first_line + index, offset + shift + 1, embed
-        )
-
-
-def _definitions(references: dict[str, Any], lines: list[str], first_line: int) -> Iterator[Link]:
-    """Yield each reference-style link at its definition, since that is where its target is written."""
-    for definition in references.values():
-        if (href := definition["href"]) and not is_url(href):
-            index = definition["map"][1] - 1 if href in lines[definition["map"][1] - 1] else definition["map"][0]
-            column = lines[index].find(href, lines[index].find("]:") + 1)
-            yield make_link(href, href if column >= 0 else "", "markdown", first_line + index, max(column, 0) + 1)
-
-
-def _add_tokens(blocks: Blocks, tokens: list[Token], lines: list[str]) -> None:
-    first, opening, row, indent, whole_row = blocks.first_line, Token("", "", 0), -1, 0, -1
-    for token in tokens:
-        if token.type == "tr_open" and token.map:
-            blocks.rows.add(first + token.map[0])
-            # The writer of `[[note|label]]` meant one link, although its `|` ends the cell.
-            if _WIKILINK_ACROSS_CELLS.search(line := lines[token.map[0]]):
-                whole_row = token.map[0]
-                blocks.texts.append((whole_row, 0, line))
-        elif token.type == "inline" and token.map and token.map[0] != whole_row:
-            text, index = token.content, token.map[0]
-            indent = indent if index == row else 0
-            if opening.type == "heading_open" and opening.map:
-                level, end = int(opening.tag[1]), first + opening.map[1]
-                blocks.headings.append(Heading(level, text, first + index, end, opening.level > 0))
-            if cell := opening.type in ("td_open", "th_open"):
-                text = text.replace("|", "\\|")
-            if may_link(text):
-                blocks.texts.append((index, indent, text))
-            if cell:
-                row, indent = index, max(indent, lines[index].find(text, indent) + len(text))
-        elif token.type in ("fence", "code_block") and token.map:
-            blocks.code.append((first + token.map[0], first + token.map[1]))
-        opening = token
-
-
-def read_outline(body: str, first_line: int, parser: MarkdownIt = _PARSER) -> Outline:
-    """Return the links, headings and code blocks of `body`, or raise `TooIntricate`.
-
-    `body` has LF line ends and starts on line `first_line` of its file.
-    """
-    blocks, tokens, lines = Blocks(first_line, [], [], [], set()), StepCounter(), body.split("\n")
-    env: dict[str, Any] = {"blocks": blocks, "counter": tokens}
-    parser.block.parse(body, parser, env, tokens)
-    _add_tokens(blocks, tokens, lines)
-    links = list(_definitions(env.get("references", {}), lines, first_line))
-    for index, indent, text in blocks.texts:
-        links += _placed(text, _found_in(text, tokens), lines, index, indent, first_line)
-    if blocks.rows:
-        links = [link._replace(in_table=True) if link.line in blocks.rows else link for link in links]
-    links.sort(key=attrgetter("line", "column"))
-    return Outline(links, sorted(blocks.headings, key=attrgetter("line")), sorted(blocks.code))
+    return Outline(list(_placed_links(source, found, first_line)), headings, [lines(*block) for block in found.code])

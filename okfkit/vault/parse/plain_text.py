@@ -13,7 +13,7 @@ from pyromark import Options
 
 from okfkit.vault.parse import quick_text
 from okfkit.vault.parse.comments import drop_comments
-from okfkit.vault.parse.markdown import WIKILINK
+from okfkit.vault.parse.markdown import WIKILINK, for_parser
 from okfkit.vault.parse.quick_text import BlockKind as BlockKind
 from okfkit.vault.parse.quick_text import TextBlock as TextBlock
 from okfkit.vault.parse.quick_text import sentences as sentences
@@ -40,7 +40,7 @@ _PYTHON_NAME = re.compile(r"__[a-z_]{1,40}__")
 
 _OBSIDIAN_MARK = re.compile(
     rf"(?=[{CODE_MARK}!\[^=])(?:(?P<code>{CODE_MARK}[^{CODE_MARK}]*{CODE_MARK})|{quick_text.EMBED}"
-    rf"|{quick_text.FOOTNOTE}|{quick_text.HIGHLIGHT_MARK}|(?P<link>{WIKILINK.pattern}))"
+    rf"|{quick_text.FOOTNOTE}|{quick_text.HIGHLIGHT_MARK}|(?P<link>{WIKILINK}))"
 )
 _BLOCK_ID = re.compile(r"(?m)(?:^| )\^[\w-]+$")
 _CALLOUT = re.compile(r"\[![\w-]+\][+-]? *")
@@ -85,7 +85,7 @@ class _Reader:
         self.language = ""
         self.link_start = 0
         self.web_links: list[slice] = []  # where their labels are in `parts`
-        guarded = _PYTHON_NAME.sub(rf"{_LETTER}\g<0>{_LETTER}", _OPENING_TAG.sub(f"{_LETTER}<", markdown))
+        guarded = _PYTHON_NAME.sub(rf"{_LETTER}\g<0>{_LETTER}", _OPENING_TAG.sub(f"{_LETTER}<", for_parser(markdown)))
         self.events: Iterator[Any] = iter(pyromark.events(guarded, options=_OPTIONS))
 
     def read(self) -> list[Block]:

@@ -10,8 +10,7 @@ from okfkit.vault.note import CIPHERTEXT, Heading, Key, Link, Note, ReadProblem,
 from okfkit.vault.parse import limits
 from okfkit.vault.parse.comments import find_comments, line_starts
 from okfkit.vault.parse.frontmatter import Frontmatter, read_frontmatter
-from okfkit.vault.parse.markdown import Outline, inline_links, is_url, make_link, read_outline
-from okfkit.vault.parse.step_limit import StepCounter, TooIntricate
+from okfkit.vault.parse.markdown import Outline, is_url, make_link, read_outline
 
 _TYPE_LINE = re.compile(r"\ntype *[:：] *[\"']?\w|(?i:\ntype *[:：] *[\"']?topic\b)")
 _NAME_A_NOTE = {("depends",), ("superseded_by",)}
@@ -29,10 +28,10 @@ def _strings(value: Any, key: Key) -> Iterator[tuple[Key, str]]:
             yield from _strings(item, (*key, part))
 
 
-def _property_link(key: Key, value: str, counter: StepCounter) -> Link | None:
+def _property_link(key: Key, value: str) -> Link | None:
     """Return the link in a property. As in Obsidian, the value must be one link and nothing else."""
     if value.startswith(("[", "![")) and value.endswith(("]]", ")")):
-        found = inline_links(value, counter)
+        found = read_outline(f"Text {value}", 0).links  # so that the value opens no block
         return found[0] if len(found) == 1 else None
     names = tuple(part for part in key if isinstance(part, str))
     wanted = names in _NAME_A_NOTE or names in _NAME_A_FILE or (names in _MAY_NAME_A_NOTE and value.endswith(".md"))
@@ -43,9 +42,9 @@ def _property_links(front: Frontmatter, text: str) -> Iterator[Link]:
     block = text[: front.span.end if front.span else 0]
     if "]]" not in block and "](" not in block and _PATH_KEYS.isdisjoint(front.meta):
         return
-    lines, counter = block.split("\n"), StepCounter()
+    lines = block.split("\n")
     for key, value in _strings(front.meta, ()):
-        if link := _property_link(key, value.strip(), counter):
+        if link := _property_link(key, value.strip()):
             line, column = front.positions[key]
             found = lines[line - 1].find(link.written, column - 1) if line <= len(lines) else -1
             via = "depends" if key[0] == "depends" else "property"
@@ -100,11 +99,7 @@ def parse_note(path: str, content: bytes) -> Note:
     start = front.span.body if front.span else 0
     broken = front.problem and front.problem._replace(typed=bool(_TYPE_LINE.search(text, 0, start or 2000)))
     body, body_line = text[start:], text.count("\n", 0, front.span.end) + 2 if front.span else 1
-    try:
-        outline = read_outline(body, body_line)
-        links = (*_property_links(front, text), *outline.links)
-    except TooIntricate as error:
-        return unread_note(path, revision, ReadProblem("too-large", 1, 1, error.message, error.hint))
+    outline = read_outline(body, body_line)
     return Note(
         path,
         revision,
@@ -114,7 +109,7 @@ def parse_note(path: str, content: bytes) -> Note:
         front.spellings,
         body,
         body_line,
-        links,
+        (*_property_links(front, text), *outline.links),
         _headings(outline, body, body_line),
         tuple(outline.code),
         broken,

@@ -1,9 +1,10 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
 from okfkit.vault.cache.resolver import Resolver, name_key
-from okfkit.vault.parse.markdown import make_parser, read_outline
+from okfkit.vault.parse.markdown import read_outline
 from okfkit.vault.parse.reader import parse_note
 
 
@@ -16,7 +17,7 @@ from okfkit.vault.parse.reader import parse_note
         ("[t][ref]\n\n[ref]: a.md", ["a.md"]),
         ("[t](https://x.example/a.md) [t](mailto:a@x.example) [[1]](https://x.example)", []),
         ("| [[a\\|label]] | [[b]] |\n|---|---|\n| [[a]] | `[[c]]` |", ["a", "b", "a"]),
-        ("[[a]b]] [[ [[x]] ]]", ["a]b", "x"]),
+        ("[[a]b]] [[ [[x]] ]] [[ ]] [[y `\n` z]]", ["a]b", "x"]),
         ("`[[a]]` ``[t](b)`` \\[[c]] <!-- [[d]] --> $[[e]]$", []),
         (
             "```\n[[a]]\n```\n\n    [[b]]\n\n- item\n\n  ~~~\n  [[c]]\n  ~~~\n\n<div>\n[[d]]\n</div>\n\n$$\n[[e]]\n$$",
@@ -25,6 +26,16 @@ from okfkit.vault.parse.reader import parse_note
         ("%% [[a]] %% costs $5, see [[b]], or $6", ["a", "b"]),
         ("> [!note] [[a]]\n\nText[^1]\n\n[^1]: [[b]]\n[^2]: word", ["a", "b"]),
         ("- a\n\t- [[b]]\n\t\t- [[c]]\n  more [[d]]", ["b", "c", "d"]),
+        (
+            "价格 [[价格|标签]] 😀 [文](缓存.md) [](a) [t]() [`](`](b 't](c)') [t](d\\(e&amp;)",
+            ["价格", "缓存.md", "a", "b", "d(e&"],
+        ),
+        ("> [t](\n> a.md)\n\n[r\\]: x]:\n  <b c.md> 'title'", ["a.md", "b c.md"]),
+        ("[t](https://x.example/[u](a.md)) [[b]](c) [[d `e`]] [[$f]] [[$g]]", ["b", "d `e`", "$f", "$g"]),
+        ("| [[a|label]] | [t](b) |\n|-|-|\n| [[c|label]] | `[[d]]` |\n|$e [[f]]|g$|", ["a", "b", "c", "f"]),
+        ("$5 [t](a) US$6, $ [[b]] $, $f[x](y)$ \\$[[c]]$\n\n- $$\n- [[d]]\n- $$", ["a", "b", "c", "d"]),
+        ("Text\n$$\n[[1, 2]]\n- [x](y)\n$$\n[[a]] $$x\n[[3]]$$\n\n> $$\n> - [[4]]\n> $$", ["a"]),
+        ("```\n[[a]]\n```\t\n[[b]]", ["b"]),
         ("[[cafe\u0301\xa0menu]]", ["café menu"]),
         (
             '---\nup: "[[a]]"\nlist: ["[t](b.md)", "see [[not whole]]"]\ndepends: [c, "[[d]]"]\n---',
@@ -50,40 +61,47 @@ def test_a_link_knows_its_kind_and_place():
     ]
 
 
-GENERAL = make_parser().disable("plain_blocks")
-STARTS = ["", "", "", "- ", "- ", "* ", "1. ", "2. ", "# ", "## ", "> ", "  ", "    ", "\t", "| ", "-    "]
+def test_a_line_of_a_formula_is_no_heading():
+    outline = read_outline("$$\na\n=\nb\n$$\n\n# $$c$$ #\n\n> d\n> e\n> ---", 1)
+    assert outline.headings == [(1, "$$c$$", 7, 8, False), (2, "d\ne", 9, 12, True)]
+
+
+ORACLE = MarkdownIt("commonmark")
+STARTS = ["", "", "", "- ", "- ", "* ", "1. ", "2. ", "# ", "## ", "> ", "  ", "    ", "\t"]
 RESTS = [
-    "",
-    "",
-    "text",
-    "text [[a]]",
-    "**b** [t](b.md)",
-    "[[c]]",
-    "`",
-    "`x` [[d]]",
-    "```",
-    "```\n[[h]]\n```",
-    "``` a|b",
-    "````",
-    "---",
-    "===",
-    "[r]: e.md",
-    "<p>",
-    "$$",
-    "a | [[f]]",
-    "--|--",
-    "h #",
-    "[^1]: [[g]]",
+    *("", "", "text", "价格 😀", "**b** [文](b.md)", "[![i](i.png)](<c.md> 'é](x)')", "[t](", "d.md)", "\\[t](e)"),
+    *(
+        "`",
+        "`[t](f)` [t](g)",
+        "```",
+        "```\t",
+        "```\n[t](h)\n```",
+        "````",
+        "~~~",
+        "---",
+        "===",
+        "h #",
+        "<p>",
+        "<!-- -->",
+    ),
 ]
 
 
-@settings(max_examples=1000)
+@settings(max_examples=500)
 @given(st.lists(st.tuples(st.sampled_from(STARTS), st.sampled_from(RESTS)), max_size=8))
-def test_the_shortcut_through_plain_blocks_changes_nothing(lines):
-    body = "\n".join(start + rest for start, rest in lines)
-    outline = read_outline(body, 1)
-    assert outline == read_outline(body, 1, GENERAL)
-    assert all(body.split("\n")[link.line - 1][link.column - 1 :].startswith(link.written) for link in outline.links)
+def test_another_parser_finds_the_same_links_headings_and_code(lines):
+    body = "".join(f"{start}{rest}\n" for start, rest in lines)
+    outline, tokens = read_outline(body, 0), ORACLE.parse(body)
+    inline = [child for token in tokens for child in token.children or ()]
+    targets = [target for token in inline if (target := token.attrGet("href") or token.attrGet("src"))]
+    assert sorted(link.target for link in outline.links) == sorted(targets)
+    assert all(body.split("\n")[link.line][link.column - 1 :].startswith(link.target) for link in outline.links)
+    assert [heading._replace(text=heading.text.split()) for heading in outline.headings] == [
+        (int(token.tag[1]), tokens[index + 1].content.split(), *token.map, token.level > 0)
+        for index, token in enumerate(tokens)
+        if token.type == "heading_open"
+    ]
+    assert outline.code == [tuple(token.map) for token in tokens if token.type in ("fence", "code_block")]
 
 
 FILES = [

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from okfkit.vault.parse import limits
 from okfkit.vault.parse.frontmatter import HANDLER
+from okfkit.vault.parse.plain_text import text_blocks
 from okfkit.vault.parse.reader import parse_note
 from okfkit.vault.topic import digest_of, read_topic
 
@@ -128,22 +129,22 @@ def test_a_note_past_a_limit_is_a_problem_not_a_crash(case):
 
 
 INTRICATE = {
-    "unclosed brackets": "[" * 500 + "](a)",
-    "unclosed brackets in a property": f"---\na: '{'[' * 500}](a)'\n---\n",
-    "unclosed comments": "a <!-- > " * 1000 + "[[a]]",
-    "unclosed maths": "$$a\n# b\n" * 200,
+    "unclosed brackets": "[" * 50_000,
+    "unclosed brackets in a property": f"---\na: '{'[' * 50_000})'\n---\n",
+    "unclosed comments": "a <!-- > " * 20_000,
+    "unclosed formulas": "$$a\n# b\n" * 2000,
     "a tag of many words": "<a " + "b " * 60_000,
-    "short rows under a wide header": "|a" * 100 + "\n" + "|-" * 100 + "\n" + "a\n" * 100,
+    "short rows under wide headers": ("|a" * 1000 + "\n" + "|-" * 1000 + "\n" + "a\n" * 250 + "\n") * 400,
     "deep quotes": (">" * 40 + "\n") * 300,
-    "lazy lines in deep quotes": ">" * 40 + "a\n" + "b\n" * 300,
+    "lazy lines in deep quotes": ">" * 2_000_000 + "a\n" + "b\n" * 50_000,
 }
 
 
 @pytest.mark.parametrize("case", INTRICATE)
-def test_small_markdown_that_takes_much_work_is_past_a_limit(case, monkeypatch):
-    monkeypatch.setattr(limits, "MARKDOWN_STEPS", 10_000)
-    assert parse(INTRICATE[case]).problem.kind == "too-large"
-    assert parse("- A `plain` item, with [[a link]].\n  - And one below it.\n" * 100).problem is None
+def test_markdown_that_could_take_minutes_is_read(case):
+    note = parse(INTRICATE[case] + "\n\n[[a]] [t](b)")
+    assert [link.target for link in note.links] == ["a", "b"]
+    assert all(block.text for block in text_blocks(note.body, 30_000))
 
 
 def test_a_long_pasted_log_is_within_the_limits():
