@@ -90,8 +90,8 @@ def begin(job: JobName, *, dry_run: bool = False) -> RunOutcome:
 
 
 def unpack_done(stored: Iterable[Any]) -> Done:
-    """Return a `Done` from the list that JSON made of it."""
-    done = Done._make(stored)
+    """Return a `Done` from the list that JSON made of it. A list that 0.1.0 stored has no `run`."""
+    done = Done(*stored)
     return done._replace(result=EditResult(done.result))
 
 
