@@ -29,6 +29,7 @@ from tests.support.dsh import (
     text_of,
     wait_for,
 )
+from tests.support.platforms import deletes_open_files
 from tests.support.recall import ABOUT_DEPLOY, DEPLOY, NO_RETRIES, RETRY
 from tests.support.vaults import git, make_vault, okfkit, topic_text, write
 
@@ -141,6 +142,7 @@ def test_an_outside_edit_is_in_the_next_turn(running):
     assert BLOCK not in running.dsh.say(ask, "after the deletion")
 
 
+@deletes_open_files
 def test_the_caches_can_be_deleted_in_mid_session(running):
     assert "ten minutes" in running.dsh.say(ASK, "with caches")
     shutil.rmtree(running.caches)

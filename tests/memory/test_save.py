@@ -1,5 +1,4 @@
 import json
-import os
 from pathlib import Path
 
 import pytest
@@ -13,6 +12,7 @@ from okfkit.vault.root import open_vault
 from okfkit_sync.apply import changes as change_journal
 from okfkit_validators.report import validate
 from tests.support.memory import AGENT, LANE, PERSON, commit_all, saved, subjects, text_of, topic_of
+from tests.support.platforms import link_folder, needs_folder_links
 from tests.support.vaults import git, make_vault, topic_text, write
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -171,7 +171,7 @@ def test_an_unreadable_note_is_never_written_to(cache, content):
         "a/.obsidian/x",
         "..\\out",
         "C:/x",
-        "link/x",
+        pytest.param("link/x", marks=needs_folder_links),
         "index",
         "con",
         "a|b",
@@ -180,7 +180,8 @@ def test_an_unreadable_note_is_never_written_to(cache, content):
     ],
 )
 def test_an_id_cannot_lead_outside_or_into_hidden_places(cache, tmp_path, id):
-    os.symlink(tmp_path, Path(cache.vault.root, "link"))
+    if id.startswith("link/"):
+        link_folder(Path(cache.vault.root, "link"), tmp_path)
     with pytest.raises(OkfError):
         saved(cache, id=id, conclusion="Text.")
     assert list(tmp_path.rglob("*.md")) == []

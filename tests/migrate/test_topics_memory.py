@@ -13,6 +13,7 @@ from okfkit.memory.observations import Observations
 from okfkit.migrate.sources.find import is_old_bundle, recognise, usual_sources
 from okfkit.vault.cache import Cache
 from okfkit.vault.root import open_vault
+from tests.support.platforms import needs_symlinks
 from tests.support.predecessors import (
     CONVERSATION,
     Bundle,
@@ -201,6 +202,7 @@ def test_an_excluded_topic_stays_out_of_git(vault, bundle):
     assert not any(text in all_objects(vault) for text in (b"zebrafigure", b"salaries"))
 
 
+@needs_symlinks
 def test_every_file_is_accounted_for(vault, bundle, tmp_path):
     files = {
         "topics/plain.md": "No frontmatter.",

@@ -28,6 +28,7 @@ from okfkit_sync.commit.allow import allow
 from tests.support.devices import Device, Devices
 from tests.support.memory import AGENT, PERSON, saved
 from tests.support.models import ModelServer, with_model
+from tests.support.platforms import delete_folder
 from tests.support.vaults import git, make_vault, okfkit, topic_text, write
 
 needs_kill = pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
@@ -106,7 +107,7 @@ def test_sync_finishes_a_killed_change_as_its_own_commit(laptop, tmp_path, files
 
 @needs_kill
 def test_any_command_finishes_a_killed_move_without_git(laptop):
-    shutil.rmtree(laptop.root / ".git")
+    delete_folder(laptop.root / ".git")
     kill(laptop.root, 2, *MOVE)
     listed = okfkit("list", vault=laptop.root)
     assert "topics/new" in listed.stdout and "topics/old" not in listed.stdout and "finished" in listed.stderr

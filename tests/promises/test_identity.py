@@ -21,6 +21,7 @@ from okfkit.setup.init import clone_vault, init_vault
 from okfkit.vault.root import find_vault, open_vault
 from okfkit_sync.presence import running_watcher
 from tests.support.devices import Devices
+from tests.support.platforms import delete_folder
 from tests.support.vaults import git, make_vault, okfkit, write
 from tests.support.waiting import wait_for
 from tests.support.watching import Pair, driven, watch_process
@@ -70,7 +71,7 @@ def test_a_move_keeps_everything(root, tmp_path):
 
 def test_a_move_to_another_drive_keeps_everything(root, tmp_path):
     shutil.copytree(root, tmp_path / "There")
-    shutil.rmtree(root)
+    delete_folder(root)
     assert belongings(tmp_path / "There") == EVERYTHING
 
 
@@ -79,7 +80,7 @@ def test_a_copy_inherits_only_the_restrictions(root, tmp_path, original_is_renam
     copy = shutil.copytree(root, tmp_path / "Copy")
     root = root.rename(tmp_path / "Renamed") if original_is_renamed else root
     assert [belongings(copy), belongings(root)] == [ONLY_RESTRICTIONS, EVERYTHING]
-    shutil.rmtree(root)
+    delete_folder(root)
     assert belongings(copy.rename(tmp_path / "Later")) == ONLY_RESTRICTIONS
 
 

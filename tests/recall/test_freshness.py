@@ -11,6 +11,7 @@ from okfkit.recall.recaller import Recaller
 from okfkit.recall.records import Turn
 from okfkit.recall.search import search
 from okfkit.vault import cache, hiding
+from tests.support.platforms import WINDOWS
 from tests.support.recall import ABOUT_DEPLOY, ABOUT_PRICE, DEPLOY, PRICE, ids, recall, with_settings
 from tests.support.vaults import okfkit, topic_text, write
 
@@ -50,8 +51,9 @@ def test_what_was_saved_a_moment_ago_is_recalled(vault, resident):
         assert ids(asked()) == []
         hiding.release(vault, ["moved"])
         assert ids(asked()) == ["moved/deep/a"]
-        shutil.rmtree(caches(vault))
-        assert ids(asked()) == ["moved/deep/a"]
+        if not WINDOWS:  # which does not delete a file that is open
+            shutil.rmtree(caches(vault))
+            assert ids(asked()) == ["moved/deep/a"]
         (root / "moved/deep/a.md").unlink()
         assert ids(asked()) == []
 

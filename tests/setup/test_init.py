@@ -15,7 +15,7 @@ from okfkit.vault.parse.reader import parse_note
 from okfkit.vault.topic import read_topic
 from okfkit_validators.report import validate
 from okfkit_validators.rules import errors_in
-from tests.support.platforms import link_folder, needs_folder_links
+from tests.support.platforms import delete_folder, link_folder, needs_folder_links
 from tests.support.vaults import git, okfkit, topic_text, write
 
 
@@ -243,7 +243,7 @@ def test_the_git_folder_is_kept_out_of_a_cloud_folder(home, place, name):
 
 def test_a_cloud_folder_whose_history_is_on_another_device(home):
     init_vault(folder := home / "Dropbox/notes")
-    shutil.rmtree(git(folder, "rev-parse", "--absolute-git-dir"))
+    delete_folder(git(folder, "rev-parse", "--absolute-git-dir"))
     pointer = (folder / ".git").read_bytes()
     with pytest.raises(OkfError, match="kept on another device"):
         init_vault(folder)

@@ -13,10 +13,12 @@ import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
+import pytest
 from deepseek_harness import DeepSeekHarness
 from deepseek_harness_runtime import resolve_bundled_launch_args
 
 from okfkit.hosts.dsh import dsh_home
+from tests.support.platforms import WINE
 from tests.support.vaults import git
 from tests.support.waiting import wait_for
 
@@ -127,7 +129,13 @@ def _overlay(extra):
     return str(file)
 
 
+def _require_dsh():
+    if WINE:
+        pytest.skip("under Wine, even `dsh --version` crashes, as V8 cannot reserve its memory")
+
+
 def dsh_command(profile, *arguments, patch=""):
+    _require_dsh()
     return [*resolve_bundled_launch_args(), "--profile", profile, "--patch", _overlay(patch), *arguments]
 
 
@@ -144,6 +152,7 @@ class Dsh(DeepSeekHarness):
     """dsh as its SDK runs it."""
 
     def __init__(self, model, directory, patch=""):
+        _require_dsh()
         super().__init__(
             dsh_home=str(dsh_home()),
             cwd=str(directory),

@@ -1,8 +1,11 @@
 """What a test may need that Windows lacks, and the faults of Wine, which runs Windows programs on Linux."""
 
 import ctypes
+import shutil
+import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +23,7 @@ def not_under_wine(fault):
     return pytest.mark.skipif(WINE, reason=f"under Wine, {fault}")
 
 
+deletes_open_files = not_on_windows("Windows does not delete a file that is open")
 needs_symlinks = not_under_wine("CreateSymbolicLink reports success but makes nothing")
 needs_folder_links = not_under_wine("a junction cannot be made")
 
@@ -30,3 +34,10 @@ def link_folder(link, target):
         subprocess.run(["cmd", "/c", "mklink", "/J", link, target], capture_output=True, check=True)
     else:
         link.symlink_to(target)
+
+
+def delete_folder(folder):
+    """Delete a folder with git's objects in it. They are read-only, and Windows does not delete such files."""
+    for file in Path(folder).rglob("*") if WINDOWS else ():
+        file.chmod(stat.S_IWRITE)
+    shutil.rmtree(folder)

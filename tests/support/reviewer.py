@@ -1,6 +1,6 @@
 """A maintainer who protects a bare repository's main branch, and edits and merges other branches with plain git."""
 
-from tests.support.vaults import git
+from tests.support.vaults import git, write
 
 METHODS = ("merge", "squash", "rebase")
 _HOOK = """#!/bin/sh
@@ -16,8 +16,7 @@ class Reviewer:
 
     def protect(self):
         """Refuse every push to main, and every forced push."""
-        (hook := self.bare / "hooks/pre-receive").write_text(_HOOK)
-        hook.chmod(0o755)
+        write(self.bare, "hooks/pre-receive", _HOOK).chmod(0o755)
         git(self.bare, "config", "receive.denyNonFastForwards", "true")
 
     def branches(self):
@@ -37,8 +36,7 @@ class Reviewer:
     def edit(self, branch, path, old, new):
         """Commit an edit to `branch`. With no `old` text, write the whole file."""
         self.check_out(branch)
-        file = self.root / path
-        file.write_text(file.read_text().replace(old, new) if old else new)
+        write(self.root, path, (self.root / path).read_text("utf-8").replace(old, new) if old else new)
         self.git("add", "--all")
         self.git("commit", "--quiet", "--message", "Edit in review")
         self.publish(branch)

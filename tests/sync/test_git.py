@@ -1,7 +1,6 @@
 """The layer that runs git."""
 
 import os
-import shutil
 
 import pytest
 
@@ -10,6 +9,7 @@ from okfkit.vault.root import open_vault
 from okfkit_sync.git.admin import add_remote, create_repository, is_whole, remote_names, remove_remote
 from okfkit_sync.git.objects import has_content
 from okfkit_sync.git.repository import GitError, find_repository
+from tests.support.platforms import delete_folder
 from tests.support.vaults import git
 
 
@@ -57,6 +57,6 @@ def test_a_repository_is_created_and_checked_in_its_own_place_under_a_git_hook(t
     repo = create_repository(open_vault(str(folder)), str(git_dir) if elsewhere else None)
     assert (repo.git_dir, repo.branch(), repo.head()) == (str(git_dir), "main", None)
     assert is_whole(other)
-    shutil.rmtree(os.path.join(other.git_dir, "objects", other.head()[:2]))
+    delete_folder(os.path.join(other.git_dir, "objects", other.head()[:2]))
     assert not is_whole(other)
     assert os.environ["GIT_DIR"] == other.git_dir

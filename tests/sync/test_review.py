@@ -288,7 +288,7 @@ def test_another_protected_branch_gets_a_request_after_its_refusal(plain):
     laptop, hook = plain.laptop, plain.bare / "hooks/pre-receive"
     laptop.git("switch", "--quiet", "--create", "develop")
     laptop.git("push", "--quiet", "--set-upstream", "origin", "develop")
-    hook.write_text(hook.read_text().replace("heads/main", "heads/develop"))
+    hook.write_bytes(hook.read_bytes().replace(b"heads/main", b"heads/develop"))
     laptop.write("b.md", "B.\n")
     assert "merged into develop" in laptop.sync("review").message
     laptop.delete("b.md")

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import shutil
 import sqlite3
 import threading
 from pathlib import Path
@@ -21,6 +20,7 @@ from okfkit.recall.workspace import fresh_cache
 from okfkit.setup.attach import attach, detach
 from okfkit.vault.attached import Attachment
 from okfkit.vault.root import open_vault
+from tests.support.platforms import delete_folder
 from tests.support.recall import ABOUT_DEPLOY, ABOUT_PRICE, DEPLOY, NO_RETRIES, PRICE, RETRY, ids, recall
 from tests.support.vaults import git, make_vault, okfkit, topic_text, write
 
@@ -112,7 +112,7 @@ def test_a_vault_in_trouble_costs_only_its_own_topics(vault, team, both, fault, 
     [index] = Path(team.cache_file("")).glob("index-*.db")
     with contextlib.ExitStack() as stack:
         if fault == "missing":
-            shutil.rmtree(team.root)
+            delete_folder(team.root)
         elif fault == "bad settings":
             write(team, ".okfkit/config.toml", "not toml")
         elif fault == "hanging":

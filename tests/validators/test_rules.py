@@ -9,6 +9,7 @@ from okfkit.vault.cache import Cache
 from okfkit.vault.root import open_vault
 from okfkit_validators.report import validate
 from okfkit_validators.rules import all_rules
+from tests.support.platforms import WINDOWS
 from tests.support.vaults import PROJECT, okfkit, topic_text, write
 
 TEXT = Path(__file__).with_name("cases.txt").read_text(encoding="utf-8")
@@ -23,6 +24,8 @@ def findings(folder, **options):
 
 @pytest.mark.parametrize(("title", "expected", "files"), CASES, ids=[case[0] for case in CASES])
 def test_case(title, expected, files, tmp_path):
+    if WINDOWS and "name-not-portable" in expected:
+        pytest.skip("Windows refuses such names")
     first, *rest = re.split(r"(?m)^\+\+\+ (.*)\n", files)
     for path, text in [*([("a.md", first)] if first else []), *zip(rest[::2], rest[1::2], strict=True)]:
         write(tmp_path, path, text)

@@ -18,7 +18,7 @@ from okfkit.vault.cache.commit_times import CommitTimes
 from okfkit.vault.lookup import find_note
 from okfkit.vault.root import open_vault
 from okfkit_validators.report import validate
-from tests.support.platforms import needs_symlinks, not_on_windows
+from tests.support.platforms import deletes_open_files, needs_symlinks, not_on_windows
 from tests.support.vaults import git, okfkit, topic_text, write
 
 
@@ -158,6 +158,7 @@ def test_a_damaged_cache_is_rebuilt(vault, start):
     assert okfkit("validate", "--json", vault=vault).json == before
 
 
+@deletes_open_files
 def test_the_cache_may_be_deleted_under_a_running_process(vault, cache):
     write(vault, "a.md", "")
     cache.refresh()
