@@ -62,14 +62,16 @@ def list_command(
     vault = current_vault(or_here=True)
     checkout = project_named(vault.root, project or "") if project or only_global else None
     stale, changes = filters.pop("stale"), {}
-    found = list_everywhere(fresh_cache(vault), shell_caller(vault), project=checkout, **filters)
+    only_project = bool(project) and not only_global
+    most = None if only_project or stale is not None else limit  # those two filters are applied below
+    found = list_everywhere(fresh_cache(vault), shell_caller(vault), project=checkout, limit=most, **filters)
     if stale is not None:
         from okfkit.memory.changed_files import changed_files  # loads git, which a plain `list` avoids
 
         changes = changed_files(found, project_here(vault.root, os.getcwd()), os.getcwd())
         found = [listed._replace(stale=listed.stale or listed.topic.id in changes) for listed in found]
         found = [listed for listed in found if listed.stale == stale]
-    found = [listed for listed in found if listed.topic.project or only_global or not project][:limit]
+    found = [listed for listed in found if listed.topic.project or not only_project][:limit]
     files = {listed.topic.id: changes.get(listed.topic.id, []) for listed in found}
     if as_json:
         records = [listed.record() for listed in found]

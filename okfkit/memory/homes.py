@@ -93,4 +93,4 @@ def list_everywhere(cache: Cache, caller: Caller, *, pinned: bool | None = None,
             with contextlib.suppress(*FAILURES), contextlib.ExitStack() as stack:
                 theirs = list_topics(_opened(stack, attachment, caller, "").cache, caller, **filters)
                 found += (one._replace(topic=seen_from_outside(one.topic, attachment.prefix)) for one in theirs)
-    return sorted(found, key=lambda listed: -listed.written_at)
+    return sorted(found, key=lambda listed: -listed.written_at)[: filters.get("limit")]

@@ -1,5 +1,6 @@
 """List topics with a filter, or show one with its backlinks. The cache must be fresh."""
 
+import itertools
 import time
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from okfkit.recall.workspace import fresh_times
 from okfkit.vault.cache import Cache, Entry
 from okfkit.vault.cache.backlinks import Reference
 from okfkit.vault.cache.commit_times import CommitTimes
+from okfkit.vault.cache.stated_dates import StatedDates
 from okfkit.vault.note import Note, id_of
 from okfkit.vault.policy import is_recallable, is_stale, topic_filter, written_at
 from okfkit.vault.redaction import is_hidden_link, redact_note
@@ -68,10 +70,23 @@ class Shown(NamedTuple):
         }
 
 
-def visible_topics(cache: Cache, caller: Caller) -> Iterator[tuple[Note, Topic]]:
-    """Yield each topic that the caller may see, with its note."""
+def _recallable(cache: Cache) -> list[Entry]:
+    return [entry for entry in cache.entries() if is_recallable(entry.path, entry.type, cache.vault.settings)]
+
+
+def _newest_first(cache: Cache, times: CommitTimes) -> list[str]:
+    """Return the paths of all topics, newest first, without loading those that are unchanged since the last call."""
+    entries = _recallable(cache)
+    with StatedDates(cache) as store:
+        dates = store.read(entries)
+    changed = times.all_text_changed_at(entries, dates)
+    return sorted(changed, key=lambda path: -written_at(dates[path], changed[path]))
+
+
+def visible_topics(cache: Cache, caller: Caller, paths: list[str] | None = None) -> Iterator[tuple[Note, Topic]]:
+    """Yield each topic that the caller may see, with its note. With `paths`, yield only those, in that order."""
     settings = cache.vault.settings
-    for note in cache.notes(entry.path for entry in cache.entries() if is_recallable(entry.path, entry.type, settings)):
+    for note in cache.notes([entry.path for entry in _recallable(cache)] if paths is None else paths):
         if can_see(note, caller, settings):
             yield note, topic_for(caller, note, settings)
 
@@ -100,10 +115,10 @@ def list_topics(
     """
     wanted = topic_filter(project, tags, status, stale, pinned)
     with fresh_times(cache.vault) as times:
-        topics = visible_topics(cache, caller)
-        found = [dated(cache, times, note, topic) for note, topic in topics if project is None or not note.problem]
-    fitting = (listed for listed in found if wanted.accepts(listed.topic, listed.stale))
-    return sorted(fitting, key=lambda listed: -listed.written_at)[:limit]
+        topics = visible_topics(cache, caller, None if limit is None else _newest_first(cache, times))
+        found = (dated(cache, times, note, topic) for note, topic in topics if project is None or not note.problem)
+        fitting = (listed for listed in found if wanted.accepts(listed.topic, listed.stale))
+        return sorted(itertools.islice(fitting, limit), key=lambda listed: -listed.written_at)
 
 
 def show(cache: Cache, caller: Caller, name: str) -> Shown:

@@ -14,7 +14,7 @@ from okfkit.base.settings.schema import Settings
 from okfkit.base.times import DAY
 from okfkit.vault.conflicts import original_of
 from okfkit.vault.note import Note
-from okfkit.vault.topic import TOPIC, Topic, projects_of
+from okfkit.vault.topic import TOPIC, Dates, Topic, projects_of
 
 UNKNOWN_PROJECT = "(unknown project)"  # of a note whose frontmatter cannot be read, which no project may see
 
@@ -79,7 +79,7 @@ def is_retired(topic: Topic) -> bool:
     return topic.status == "deprecated"
 
 
-def written_at(topic: Topic, changed_at: float) -> float:
+def written_at(topic: Topic | Dates, changed_at: float) -> float:
     """Return when the content was last written, given when its file last changed.
 
     While the text is a model's, its own stamp is exact. A person's edit stamps nothing, so then the file's age counts.

@@ -44,6 +44,14 @@ class Section(NamedTuple):
     end: int  # the line after its last
 
 
+class Dates(NamedTuple):
+    """Holds the fields of a `Topic` that bear on when it was written."""
+
+    generated_at: float | None
+    by_model: bool
+    dated: float | None
+
+
 class Topic(NamedTuple):
     id: str
     revision: str

@@ -20,6 +20,31 @@ def listed(cache, caller=PERSON, **filters):
     return sorted(item.topic.id.removeprefix("topics/") for item in list_topics(cache, caller, **filters))
 
 
+def test_a_limited_list_is_the_start_of_the_whole_one_after_every_change(cache):
+    def check(*newest):
+        cache.refresh()
+        whole = list_topics(cache, PERSON)
+        assert [item.topic.id for item in whole] == list(newest)
+        assert all(list_topics(cache, PERSON, limit=limit) == whole[:limit] for limit in range(1, 5))
+        assert list_topics(cache, PERSON, tags=["old"], limit=1) == [item for item in whole if item.topic.tags][:1]
+
+    write(cache.vault, "a.md", topic_text(date="2019-01-01", tags=["old"]))
+    write(cache.vault, "b.md", topic_text(date="2019-06-01"))
+    write(cache.vault, "c.md", topic_text())
+    commit_all(cache, "Long ago", "--date=2020-01-01T00:00:00Z")
+    check("c", "b", "a")
+    write(cache.vault, "a.md", topic_text("Edited.", date="2019-01-01", tags=["old"]))
+    check("a", "c", "b")
+    os.remove(cache.vault.file("c.md"))
+    write(cache.vault, "d.md", topic_text(date="2018-01-01"))
+    check("a", "b", "d")
+    write(cache.vault, "d.md", topic_text(date="2019-09-01"))
+    check("a", "d", "b")
+    [file] = Path(cache.vault.cache_file("")).glob("dates-*.db")
+    file.write_bytes(file.read_bytes()[:16384].ljust(file.stat().st_size, b"x"))
+    check("a", "d", "b")
+
+
 def test_a_topic_goes_stale_by_its_commit_and_a_confirmation_makes_it_fresh(cache):
     write(cache.vault, "topics/old.md", topic_text())
     commit_all(cache, "Long ago", "--date=2020-01-01T00:00:00Z")

@@ -1,7 +1,7 @@
 """Finds when each note last changed. It uses the last commit, since cloning resets file times."""
 
 import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from okfkit.base.database import LONG_WAIT, CacheStore, transaction
@@ -9,7 +9,7 @@ from okfkit.base.git.folder import head_mark
 from okfkit.vault.cache import Entry
 from okfkit.vault.note import revision_of
 from okfkit.vault.root import Vault, nfc
-from okfkit.vault.topic import Topic
+from okfkit.vault.topic import Dates, Topic
 
 CUES_ONLY = ("Changes", "cues")  # the trailer of a commit that changes only cues, and so makes no topic fresh
 ADOPTION_REASON = "Chosen to be recalled by agents."
@@ -145,15 +145,7 @@ class CommitTimes(CacheStore):
 
     def text_changed_at(self, entry: Entry, topic: Topic) -> float:
         """Return `changed_at`, or the earlier date that the note states if nobody has edited it since it arrived."""
-        return self._earliest(entry, topic, self.changed_at(entry))
-
-    def _earliest(self, entry: Entry, topic: Topic, changed: float) -> float:
-        if topic.dated is None:
-            return changed
-        edited = dict(self.db.execute("SELECT revision, edited FROM ages WHERE path = ?", [entry.path]))
-        if edited.get(entry.revision, bool(edited)):
-            return changed
-        return min(changed, max(topic.dated, topic.generated_at or 0))
+        return self._text_changes("WHERE path = ?", [entry.path], [entry], {entry.path: topic})[entry.path]
 
     def author(self, entry: Entry) -> str:
         """Return who committed this content, or an empty string if this user did or nobody has."""
@@ -167,11 +159,20 @@ class CommitTimes(CacheStore):
         committed = {(path, revision): at for path, revision, at in rows}
         return {entry.path: committed.get((entry.path, entry.revision), entry.modified) for entry in entries}
 
-    def all_text_changed_at(self, entries: Sequence[Entry], topics: Mapping[str, Topic]) -> dict[str, float]:
-        """Return `text_changed_at` for each entry whose path is in `topics`. This is quicker than asking for each."""
-        changed = self.all_changed_at(entries)
-        return {
-            entry.path: self._earliest(entry, topics[entry.path], changed[entry.path])
-            for entry in entries
-            if entry.path in topics
-        }
+    def all_text_changed_at(self, entries: Iterable[Entry], topics: Mapping[str, Topic | Dates]) -> dict[str, float]:
+        """Return `text_changed_at` for each entry whose path is in `topics`, with one query for all the notes."""
+        return self._text_changes("", [], (entry for entry in entries if entry.path in topics), topics)
+
+    def _text_changes(
+        self, condition: str, values: list[str], entries: Iterable[Entry], topics: Mapping[str, Topic | Dates]
+    ) -> dict[str, float]:
+        rows = self.db.execute(f"SELECT path, revision, committed, edited FROM ages {condition}", values).fetchall()
+        versions = {(path, revision): (committed, edited) for path, revision, committed, edited in rows}
+        with_history = {row[0] for row in rows}
+        found = {}
+        for path, revision, _type, modified in entries:
+            changed, edited = versions.get((path, revision), (modified, path in with_history))
+            if not edited and (topic := topics[path]).dated is not None:
+                changed = min(changed, max(topic.dated, topic.generated_at or 0))
+            found[path] = changed
+        return found
