@@ -5,6 +5,7 @@ with okfkit. Against the same vaults it then plays what is unrelated: the off-to
 repository's latest edits, 60 to a session.
 """
 
+import random
 import sys
 from collections import Counter
 from pathlib import Path
@@ -25,6 +26,7 @@ from benchmarks.quality.worlds import (
 )
 
 EDITS_IN_A_SESSION = 60
+SMALL = [Variant(size, cued) for cued in (True, False) for size in (3, 10)]
 
 
 def _label(variant: Variant) -> str:
@@ -32,8 +34,15 @@ def _label(variant: Variant) -> str:
 
 
 def _counts(world: Path, variant: Variant, sessions: list[list[Task]]) -> list[Counter[str]]:
-    with vault_of(docs_of(world, variant)) as (recaller, directory):
-        return [play(recaller, directory, session) for session in sessions]
+    """Play the sessions. For a small variant, the labelled topics are dealt into several vaults of its size."""
+    docs, counts = docs_of(world, variant), []
+    random.Random(1).shuffle(docs)
+    for part in (docs[start : start + variant.size] for start in range(0, len(docs), variant.size)):
+        ids = {doc.id for doc in part}
+        with vault_of(part) as (recaller, directory):
+            for session in sessions:
+                counts.append(play(recaller, directory, [task._replace(needed=task.needed & ids) for task in session]))
+    return counts
 
 
 def task_figures(worlds: list[Path], variant: Variant) -> dict[str, float]:
@@ -70,6 +79,7 @@ def main(tasks: str, sets: str, *repositories: str) -> None:
     prompts = {one.text for case in public_sets(Path(sets)).values() for one in case.prompts if one.kind == "offtopic"}
     commits = [commit for repository in repositories for commit in commits_of(Path(repository), 200)]
     worlds = [world for group in groups.values() for world in group]
+    print_table("small vaults", {_label(variant): task_figures(worlds, variant) for variant in SMALL})
     rows = {_label(variant): _unrelated_figures(worlds, variant, sorted(prompts), commits) for variant in VARIANTS}
     print_table("unrelated work", rows | {"mean": averaged(rows.values())})
 

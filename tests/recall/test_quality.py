@@ -20,7 +20,8 @@ def test_casual_questions_about_short_topics():
 
 
 @pytest.mark.parametrize(
-    ("variant", "precision", "recall"), [(Variant(30, True), 0.78, 0.82), (Variant(30, False), 0.8, 0.48)]
+    ("variant", "precision", "recall"),
+    [(Variant(30, True), 0.78, 0.82), (Variant(30, False), 0.8, 0.48), (Variant(10, True), 0.66, 0.85)],
 )
 def test_coding_tasks(variant, precision, recall):
     found = task_figures(worlds_in(FITTED), variant)

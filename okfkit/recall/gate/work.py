@@ -24,6 +24,7 @@ _PROMPT_SHARE = 1.5  # against that of a call
 _READ_SHARE = 0.5  # of a file that is read or named, against one that is written
 _TYPED_SHARE = 0.3  # of a quote that the agent types, against one in a prompt or an error
 _VAULT_SIZES = (20, 300)  # topics; the fit says nothing of vaults outside this range
+_FEW_TOPICS = (3, 30)  # in a vault below the second size, a chance match has too few rivals to lose against
 
 
 class Clues(NamedTuple):
@@ -113,6 +114,13 @@ def _recent(calls: Sequence[Step]) -> dict[str, Evidence]:
     return total
 
 
+def _chance_of_cues(said: Evidence, done: Evidence, topics: int) -> float:
+    """Return how much a topic's cues invite chance matches: 1, or more in a small vault if none matched exactly."""
+    exact = math.log1p(max(said.code, done.code)) + math.log1p(max(said.quote, done.quote)) + max(said.path, done.path)
+    least, enough = _FEW_TOPICS
+    return 1 + max(1 - exact, 0) * math.log(enough / min(max(topics, least), enough))
+
+
 def work_signals(
     prompt: Step, calls: Sequence[Step], topics: int, with_cues: Collection[str]
 ) -> dict[str, WorkSignals]:
@@ -133,7 +141,7 @@ def work_signals(
             prompt_length=math.log1p(prompt.length),
             call_length=math.log1p(call_length),
             vault_size=math.log(min(max(topics, _VAULT_SIZES[0]), _VAULT_SIZES[1])),
-            has_cues=path in with_cues,
+            has_cues=_chance_of_cues(said, done, topics) if path in with_cues else 0,
         )
         for path, (said, done) in sorted(pairs.items())
     }
