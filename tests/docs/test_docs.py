@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,12 @@ def test_the_commands_of_a_page_run(page, home):
     assert done.returncode == 0, done.stdout + done.stderr
     if page.name.startswith("README"):
         assert "<topic-memory>" in done.stdout
+
+
+@pytest.mark.parametrize("part", [r"\]\((?!README)([^)]+)\)", r"`([^`\n]+)`", r"\d[\d.,]*\d%?", r"(?m)^(?:#+|\||-) "])
+def test_the_chinese_readme_has_every_link_command_figure_and_row_of_the_english_one(part):
+    english, chinese = ((PROJECT / name).read_text(encoding="utf-8") for name in ("README.md", "README.zh.md"))
+    assert Counter(re.findall(part, english)) - Counter(re.findall(part, chinese)) == Counter()
 
 
 def test_the_generated_pages_are_current():
