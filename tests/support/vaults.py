@@ -46,9 +46,9 @@ def okfkit(*args, vault=None, input="", cwd=None, env=None, status=0):
     """Run the real command and check its exit status (None for any). `--json` output is parsed into `.json`."""
     root = vault if isinstance(vault, Path | str | None) else vault.root
     command = [sys.executable, "-m", "okfkit", *(["--vault", str(root)] if root else []), *map(str, args)]
-    done = subprocess.run(
-        command, input=input, cwd=cwd, env=os.environ | (env or {}), capture_output=True, encoding="utf-8"
-    )
+    # The input goes as bytes, because on Windows a text pipe would add a CR to each of its lines.
+    done = subprocess.run(command, input=input.encode(), cwd=cwd, env=os.environ | (env or {}), capture_output=True)
+    done.stdout, done.stderr = (output.decode().replace("\r\n", "\n") for output in (done.stdout, done.stderr))
     assert "Traceback" not in done.stderr, done.stderr
     assert status in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
     done.json = json.loads(done.stdout) if "--json" in args else None
