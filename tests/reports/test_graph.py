@@ -8,7 +8,9 @@ import pytest
 
 from okfkit.base.errors import OkfError
 from okfkit.base.settings.write import set_setting
-from okfkit.reports.graph import EXCERPT_CHARS, write_graph
+from okfkit.recall.workspace import fresh_cache
+from okfkit.reports.graph import write_graph
+from okfkit.reports.graph_notes import SUMMARY_CHARS
 from okfkit.vault.cache import Cache
 from okfkit.vault.root import open_vault
 from tests.support.vaults import git, okfkit, topic_text, write
@@ -26,7 +28,7 @@ def test_two_notes_share_one_edge_of_the_strongest_kind(vault):
     write(vault, "b.md", topic_text("x" * 5000))
     _, data = graph_of(vault)
     assert data["links"] == [[0, 1, data["kinds"].index("depends")]]
-    assert len(data["nodes"][1]["text"]) == EXCERPT_CHARS + 1
+    assert len(data["nodes"][1]["summary"]) == SUMMARY_CHARS
 
 
 def test_age_comes_from_the_last_commit(vault):
@@ -43,6 +45,42 @@ def test_the_page_is_rewritten_only_when_the_notes_change_and_carries_the_licenc
     assert file == Path(vault.root, "meta/graph.html")
     assert graph_of(vault)[0].stat().st_ino == before.st_ino
     assert "Permission to use, copy, modify" in file.read_text("utf-8")
+
+
+def test_the_page_holds_no_secret_and_no_hidden_comment(vault):
+    key = "ghp_" + "a1B2" * 9
+    keys = {"title": f"Key {key}", "description": "Seen. %%Walrus%%", "triggers": [key], "project": key}
+    write(vault, f"{key}.md", topic_text(f"Use {key}. <!-- Walrus -->\n\n%%\nWalrus\n%%\n\n```\n{key}\n```", **keys))
+    page = graph_of(vault)[0].read_text("utf-8")
+    assert "Use [masked GitHub token 1]." in page
+    assert key not in page and "Walrus" not in page
+
+
+def test_a_later_page_follows_edits_removals_and_the_list_of_secrets(vault, tmp_path):
+    for name in ("edited", "removed", "kept"):
+        write(vault, f"{name}.md", f"About {name}-walrus.")
+    graph_of(vault)
+    write(vault, "edited.md", "About herons.")
+    os.remove(vault.file("removed.md"))
+    assert [node["summary"] for node in graph_of(vault)[1]["nodes"]] == ["About herons.", "About kept-walrus."]
+    set_setting(vault.root, "secrets_file", str(write(tmp_path, "secrets.txt", "kept-walrus\n")))
+    assert "walrus" not in graph_of(open_vault(vault.root))[0].read_text("utf-8")
+
+
+def test_only_changed_notes_are_read_again_and_a_damaged_cache_is_rebuilt(vault):
+    def notes_read():
+        totals = []
+        with fresh_cache(vault) as cache:
+            write_graph(cache, progress=lambda done, total: totals.append(total))
+        return len(totals)
+
+    write(vault, "a.md", "A.")
+    write(vault, "b.md", "B.")
+    assert [notes_read(), notes_read()] == [2, 0]
+    write(vault, "b.md", "Changed.")
+    assert notes_read() == 1
+    next(Path(vault.cache_file("")).glob("graph-*.db")).write_bytes(b"damaged" * 1000)
+    assert notes_read() == 2
 
 
 def test_a_plain_folder_gets_nothing_written_into_it(tmp_path):

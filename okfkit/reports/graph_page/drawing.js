@@ -1,65 +1,93 @@
-// Painting, on two canvases: all edges below; notes, labels and the edges in focus above.
-"use strict";
+// Paints on two canvases: all edges below; notes, labels and the lit edges above.
 
 // While anything moves, a frame paints only the first edges. At rest the others follow, a share in each frame.
 const EDGES_A_FRAME = 1200;
-const MOST_LABELS = 60;
-const LABEL_CHARS = 34;
-const DASHES = { depends: [], link: [], embed: [6, 3], property: [2, 3], stale: [3, 2], conflict: [] };
+const RING_GAP = 3.5;
+const RING_WIDTHS = { stale: 2, conflict: 2, chosen: 3, dependent: 6 };
+const DASHES = { embed: [6, 3], property: [2, 3], stale: [3, 2] };
 
-const element = (id) => document.getElementById(id);
 const below = element("edges").getContext("2d");
 const above = element("nodes").getContext("2d");
 
-// `nodes` and `links` are those that pass the filters, the most telling first. `lit` is what is in focus, if anything.
-const view = { nodes: [], links: [], lit: null, transform: d3.zoomIdentity, width: 0, height: 0 };
+const view = {
+  nodes: [], // the notes and links that pass the filters, the most telling first
+  links: [],
+  selected: null,
+  dependents: new Set(), // of the selected note
+  hovered: null,
+  lit: null, // the notes and links that stand out, if any do
+  transform: d3.zoomIdentity,
+  width: 0,
+  height: 0,
+};
 let colours;
 let edgesPainted = 0;
 let notesPainted = false;
 let frame = 0;
 
-function radius(node) {
-  return Math.max(1.2, node.size * Math.min(view.transform.k, Math.sqrt(view.transform.k)));
-}
+const isSmall = () => view.nodes.length <= 300;
 
+// A note's `x` and `y` are its place in the layout. Its `left` and `top` are its place on the stage, in pixels.
 function inSight({ left, top }) {
   return left > -40 && top > -40 && left < view.width + 40 && top < view.height + 40;
 }
 
-function traceArrowhead(pen, { source, target }, size) {
+function radius(node) {
+  const smallest = node === view.selected ? 5 : isSmall() ? 4 : 1.2;
+  return Math.max(smallest, node.size * Math.min(view.transform.k, Math.sqrt(view.transform.k)));
+}
+
+// Returns the colours of a note's rings, from the inside out. Staleness can be true of thousands, so it needs room.
+function ringsOf(node) {
+  const rings = node.marks.filter((mark) => mark === "conflict" || radius(node) >= 2.5);
+  if (node === view.selected) rings.push("chosen");
+  else if (view.dependents.has(node)) rings.push("dependent");
+  return rings;
+}
+
+const outerRadius = (node) => radius(node) + RING_GAP * ringsOf(node).length;
+const isCrowded = (lit) => (lit ? view.lit.links.length > 60 : view.links.length > 500);
+const hasArrowheads = (lit) => !isCrowded(lit) || view.transform.k > 0.7;
+
+// Returns the three corners of a link's arrowhead, or null if the link is too short for one.
+function arrowhead({ source, target, kind }) {
+  const size = (kind === "depends" ? 9 : 7) * (view.transform.k < 0.6 ? 0.8 : 1);
   const length = Math.hypot(target.left - source.left, target.top - source.top);
-  if (length < 3 * size) return;
+  const gap = outerRadius(target) + 2;
+  if (length < gap + 2 * size || !inSight(target)) return null;
   const [dx, dy] = [(target.left - source.left) / length, (target.top - source.top) / length];
-  const [x, y] = [target.left - dx * (radius(target) + 3), target.top - dy * (radius(target) + 3)];
-  pen.moveTo(x, y);
-  pen.lineTo(x - size * (dx + 0.4 * dy), y - size * (dy - 0.4 * dx));
-  pen.lineTo(x - size * (dx - 0.4 * dy), y - size * (dy + 0.4 * dx));
+  const [x, y] = [target.left - dx * gap, target.top - dy * gap];
+  return [[x, y], ...[0.4, -0.4].map((side) => [x - size * (dx + side * dy), y - size * (dy - side * dx)])];
 }
 
 function paintEdges(pen, links, lit) {
-  const crowded = lit ? links.length > 60 : view.links.length > 500;
-  const near = !crowded || view.transform.k > 0.7;
+  const crowded = isCrowded(lit);
+  const near = hasArrowheads(lit);
   const seen = links.filter((link) => !crowded || inSight(link.source) || inSight(link.target));
   // Where two notes refer to each other, the dependency lies on top.
   for (const [kind, ofKind] of d3.groups(seen, (link) => link.kind).reverse()) {
     pen.strokeStyle = pen.fillStyle = colours[lit && kind === "link" ? "muted" : kind];
     pen.globalAlpha = crowded ? 0.35 : 1;
     // A line of one device pixel is many times quicker to paint than a wider one.
-    pen.lineWidth = crowded ? 1 / devicePixelRatio : kind === "depends" ? 1.8 : 1;
-    pen.setLineDash(near ? DASHES[kind] : []);
+    pen.lineWidth = crowded ? 1 / devicePixelRatio : kind === "depends" ? 1.6 : 1;
+    pen.setLineDash((near && DASHES[kind]) || []);
     pen.beginPath();
     for (const { source, target } of ofKind) {
       pen.moveTo(source.left, source.top);
       pen.lineTo(target.left, target.top);
     }
     pen.stroke();
-    for (const link of near ? ofKind : []) {
-      if (!inSight(link.target)) continue;
+    for (const corners of near ? ofKind.map(arrowhead).filter(Boolean) : []) {
       pen.beginPath();
-      traceArrowhead(pen, link, kind === "depends" ? 9 : 7);
+      for (const [x, y] of corners) pen.lineTo(x, y);
       pen.fill();
     }
   }
+}
+
+function traceCircle({ left, top }, size) {
+  above.beginPath();
+  above.arc(left, top, size, 0, 2 * Math.PI);
 }
 
 function paintNote(node) {
@@ -68,39 +96,17 @@ function paintNote(node) {
   if (size < 2.5) {
     above.fillRect(node.left - size, node.top - size, 2 * size, 2 * size);
   } else {
-    above.beginPath();
-    above.arc(node.left, node.top, size, 0, 2 * Math.PI);
+    traceCircle(node, size);
     above.fill();
   }
-  // A conflict shows from any distance. Staleness, which can be true of thousands, shows once there is room.
-  const marks = node.marks.filter((mark) => mark === "conflict" || size >= 2.5);
-  marks.forEach((mark, ring) => {
-    above.strokeStyle = colours[mark];
-    above.lineWidth = 2;
-    above.setLineDash(DASHES[mark]);
-    above.beginPath();
-    above.arc(node.left, node.top, size + 3 * (ring + 1), 0, 2 * Math.PI);
+  // The rings are painted from the outside in, since the outermost may be wide.
+  [...ringsOf(node).entries()].reverse().forEach(([index, ring]) => {
+    above.strokeStyle = colours[ring];
+    above.lineWidth = RING_WIDTHS[ring];
+    above.setLineDash(DASHES[ring] ?? []);
+    traceCircle(node, size + RING_GAP * (index + 1));
     above.stroke();
   });
-}
-
-function paintLabels(nodes) {
-  const taken = [];
-  Object.assign(above, { font: "12px system-ui, sans-serif", textAlign: "center", textBaseline: "top" });
-  Object.assign(above, { lineWidth: 3, lineJoin: "round" });
-  Object.assign(above, { strokeStyle: colours.ground, fillStyle: colours.text });
-  above.setLineDash([]);
-  for (const node of nodes.slice(0, 2 * MOST_LABELS)) {
-    const letters = [...node.title];
-    const label = letters.length > LABEL_CHARS ? letters.slice(0, LABEL_CHARS - 1).join("") + "…" : node.title;
-    node.labelWidth ??= above.measureText(label).width;
-    const box = { x: node.left, y: node.top + radius(node) + 4 + 3 * node.marks.length, half: node.labelWidth / 2 + 4 };
-    if (taken.some(({ x, y, half }) => Math.abs(y - box.y) < 15 && Math.abs(x - box.x) < half + box.half)) continue;
-    above.globalAlpha = !view.lit || view.lit.nodes.has(node) ? 1 : 0.45;
-    above.strokeText(label, box.x, box.y);
-    above.fillText(label, box.x, box.y);
-    if (taken.push(box) === MOST_LABELS) break;
-  }
 }
 
 function paintNotes() {
@@ -110,14 +116,13 @@ function paintNotes() {
   const faint = lit ? seen.filter((node) => !lit.nodes.has(node)) : [];
   above.clearRect(0, 0, view.width, view.height);
   if (lit) {
-    above.globalAlpha = 0.3;
+    above.globalAlpha = 0.25;
     faint.forEach(paintNote);
-    paintEdges(above, lit.links.filter((link) => link.source.shown && link.target.shown), true);
+    paintEdges(above, lit.links, true);
   }
   above.globalAlpha = 1;
-  bright.forEach(paintNote);
-  if (bright.length > 5 * MOST_LABELS) paintLabels(bright.slice(0, MOST_LABELS / 4)); // from afar, only the hubs
-  else paintLabels(seen.length > MOST_LABELS ? bright : [...bright, ...faint]);
+  bright.toReversed().forEach(paintNote); // so that the most telling lie on top
+  paintLabels(bright, faint);
   below.canvas.classList.toggle("dimmed", Boolean(lit));
 }
 
@@ -148,17 +153,8 @@ function repaint() {
 function useTheme(theme) {
   document.documentElement.dataset.theme = theme;
   const style = getComputedStyle(document.documentElement);
-  const names = ["ground", "text", "muted", "stable", "draft", "deprecated", "note", ...Object.keys(DASHES)];
+  const ofNotes = ["stable", "draft", "deprecated", "note", "stale", "conflict", "chosen", "dependent"];
+  const names = ["ground", "text", "muted", ...ofNotes, ...kinds];
   colours = Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`)]));
-  repaint();
-}
-
-function measureStage() {
-  ({ width: view.width, height: view.height } = element("stage").getBoundingClientRect());
-  for (const pen of [below, above]) {
-    pen.canvas.width = view.width * devicePixelRatio;
-    pen.canvas.height = view.height * devicePixelRatio;
-    pen.scale(devicePixelRatio, devicePixelRatio);
-  }
   repaint();
 }

@@ -1,8 +1,7 @@
-// D3's force simulation, in a worker so that the page answers at once however large the graph is.
+// Runs D3's force simulation, in a worker so that the page answers at once however large the graph is.
 "use strict";
 
 const FRAME_MS = 16;
-const SETTLED_AT_ONCE = 300; // a graph this small appears in its final shape
 
 const simulation = d3.forceSimulation().stop().alphaMin(0.01).alphaDecay(0.025);
 let round = 0;
@@ -14,26 +13,28 @@ function step() {
   const settled = simulation.alpha() < simulation.alphaMin();
   const places = new Float32Array(2 * nodes.length);
   nodes.forEach((node, index) => places.set([node.x, node.y], 2 * index));
-  postMessage({ round, places, settled }, [places.buffer]);
+  const progress = Math.log(simulation.alpha()) / Math.log(simulation.alphaMin());
+  postMessage({ round, places, settled, progress }, [places.buffer]);
   if (!settled) timer = setTimeout(step, FRAME_MS - (performance.now() - started));
 }
 
-function arrange({ nodes, links }) {
-  const small = nodes.length <= SETTLED_AT_ONCE;
+// Starts a new layout. A `small` graph appears in its final shape. `shape` is the stage's width over its height.
+function arrange({ nodes, links, small, shape }) {
+  const stretch = Math.max(0.55, Math.min(shape, 1.7));
   simulation
     .force("link", null)
     .nodes(nodes)
     .force("link", d3.forceLink(links).distance(small ? 90 : 50))
     .force("charge", d3.forceManyBody().strength(small ? -420 : -160).theta(small ? 0.9 : 1.5))
     .force("collide", small ? d3.forceCollide(34) : null)
-    // Screens are wider than they are high, and so are labels.
-    .force("x", d3.forceX().strength(0.04))
-    .force("y", d3.forceY().strength(0.1))
+    .force("x", d3.forceX().strength(0.065 / stretch))
+    .force("y", d3.forceY().strength(0.065 * stretch))
     .alpha(1)
     .alphaTarget(0);
   if (small) simulation.tick(200);
 }
 
+// Pins a note that is dragged, or lets it go if `x` is null.
 function hold({ index, x, y }) {
   const held = x !== null;
   Object.assign(simulation.nodes()[index], { fx: x, fy: y });

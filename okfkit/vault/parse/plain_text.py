@@ -192,6 +192,11 @@ def read_blocks(markdown: str) -> list[Block]:
     return _Reader(_TERMINAL_CODE.sub("", markdown).replace(CODE_MARK, "")).read()
 
 
+def with_link_labels(value: str) -> str:
+    """Return a property's value as Obsidian shows it: each wikilink as its label, and the rest as it is written."""
+    return re.sub(WIKILINK, lambda link: quick_text.link_label(link["wikilink"]), value)
+
+
 def _lines(block: Block) -> list[str]:
     """Return the lines of a block that say something in words, with single spaces."""
     text = block.text.replace(CODE_MARK, "")
