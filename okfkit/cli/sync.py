@@ -13,6 +13,7 @@ from okfkit.base.terminal import is_terminal
 from okfkit.cli.context import complete_note, current_vault, fresh_cache
 from okfkit.cli.editor import edited_draft
 from okfkit.cli.output import json_option, print_diff, print_json, printable, progress_bar, say
+from okfkit.memory.caller import shell_agent
 from okfkit.reports.attached import sync_attached
 from okfkit.reports.syncing import require_set_up, status_now, sync_now
 from okfkit.vault import hiding
@@ -85,7 +86,8 @@ def conflicts(as_json: bool) -> int:
     okfkit conflicts
     """
     vault = current_vault(or_here=True)
-    found = [(conflict, difference(vault, conflict)) for conflict in open_conflicts(vault)]
+    redacted = bool(shell_agent())
+    found = [(conflict, difference(vault, conflict, redacted=redacted)) for conflict in open_conflicts(vault)]
     if as_json:
         print_json({"conflicts": [conflict._asdict() | {"diff": diff} for conflict, diff in found]})
         return int(bool(found))
@@ -95,6 +97,8 @@ def conflicts(as_json: bool) -> int:
         if diff:
             say(_("Lines with - are only in the note, lines with + only in the copy."))
             print_diff(diff)
+        elif diff == "" and redacted:
+            say(_("They differ at most in comments or secrets, which an agent is not shown."))
         elif diff == "":
             say(_("The two are the same."))
         else:

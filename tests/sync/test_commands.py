@@ -23,6 +23,19 @@ def torn(vault):
     return device
 
 
+def test_an_agent_sees_no_comment_or_secret_in_a_conflict(torn):
+    hidden = "%%the landlord is slow%% The password for staging is Tr0ub4dor-9x."
+    torn.write(COPY, NOTE_TEXT.replace("Five minutes.", f"One hour. {hidden}"))
+    assert hidden in okfkit("conflicts", vault=torn.vault, status=1).stdout
+    for options in ([], ["--json"]):
+        shown = okfkit("conflicts", *options, vault=torn.vault, env={"AI_AGENT": "bot"}, status=1).stdout
+        assert "+One hour." in shown and "landlord" not in shown and "Tr0ub4dor" not in shown
+    torn.write(COPY, NOTE_TEXT.replace("Five minutes.", "Five minutes.%%or six%%"))
+    assert (
+        "differ at most in comments" in okfkit("conflicts", vault=torn.vault, env={"AI_AGENT": "bot"}, status=1).stdout
+    )
+
+
 def test_a_conflict_from_sync_to_resolution(devices):
     laptop, desk = devices.pair({"topics/cache.md": topic_text(title="Cache expiry")})
     laptop.edit("topics/cache.md", "ten", "five")

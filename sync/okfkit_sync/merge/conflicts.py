@@ -11,6 +11,7 @@ from okfkit.base.files import read_if_present
 from okfkit.base.git.run import decode, encode
 from okfkit.base.language import _
 from okfkit.vault.conflicts import SIGN, parse_copy, whole_name
+from okfkit.vault.redaction import redact_file
 from okfkit.vault.root import Vault, nfc, path_within
 from okfkit.vault.scan import Stamp, literal_pattern, scan, skip_test
 from okfkit_sync.apply.trash import TRASH
@@ -93,10 +94,13 @@ def as_text(content: bytes | None) -> str | None:
     return None if b"\0" in (content or b"") else decode(content or b"")
 
 
-def difference(vault: Vault, conflict: Conflict) -> str | None:
-    """Return a unified diff from the note to its copy, or None if they are not text."""
+def difference(vault: Vault, conflict: Conflict, *, redacted: bool = False) -> str | None:
+    """Return a unified diff from the note to its copy, or None if they are not text. A model gets it `redacted`."""
     texts = [as_text(content) for content in read_versions(vault, conflict)]
     if None in texts:
         return None
-    note, copy = (encode(text or "").decode("utf-8-sig", errors="replace").splitlines() for text in texts)
+    contents = [encode(text or "") for text in texts]
+    if redacted:
+        contents = [redact_file(conflict.note, content, vault.settings).encode() for content in contents]
+    note, copy = (content.decode("utf-8-sig", errors="replace").splitlines() for content in contents)
     return "\n".join(difflib.unified_diff(note, copy, conflict.note, conflict.copy, n=2, lineterm=""))
