@@ -9,6 +9,7 @@ import threading
 import time
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from okfkit.base.language import _
 from okfkit.hosts.table import CLAUDE_CODE, HOSTS, SERVER, WRITING_TOOLS, Event, Host
 
 if TYPE_CHECKING:
@@ -190,7 +191,8 @@ def _run(event: dict[str, Any], named_vault: str | None, host: Host = CLAUDE_COD
         if isinstance(failure := explain(error), CacheCleared) and retry and not output.sent:
             return _run(event, named_vault, host, retry=False)
         if kind is Event.START and not is_busy(error):
-            output.notice = f"okfkit cannot recall: {failure}"  # once a session, and not to the model
+            # It is shown once a session, and not to the model.
+            output.notice = _("okfkit cannot recall: {failure}").format(failure=failure)
     output.send()
 
 

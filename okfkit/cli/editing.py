@@ -48,7 +48,8 @@ class ChangeCommand(click.Command):
         flags = {name: option.is_flag for option in options for name in option.opts + option.secondary_opts}
         for name, value in itertools.pairwise(args):
             if flags.get(name) is False and value in flags and not ctx.resilient_parsing:
-                ctx.fail(f"{name} needs a value. If {value} is meant as one, write {name}={value}.")
+                message = _("{name} needs a value. If {value} is meant as one, write {name}={value}.")
+                ctx.fail(message.format(name=name, value=value))
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -81,7 +82,8 @@ def caller_of(options: dict[str, Any]) -> Caller:
     """Return who makes the change, with its reason. Warn on a terminal if it counts as an agent's."""
     caller = shell_caller(current_vault())
     if caller.agent and sys.stdout.isatty() and not options["as_json"]:
-        say(f"This is the shell of an agent, so the change counts as {caller.agent}'s, not yours.", fg="yellow")
+        message = _("This is the shell of an agent, so the change counts as {agent}'s, not yours.")
+        say(message.format(agent=caller.agent), fg="yellow")
     return caller._replace(reason=options["reason"], dry_run=options["dry_run"])
 
 
@@ -112,7 +114,8 @@ def _fields(options: dict[str, Any]) -> Fields:
     given = {name: options[name] for name in Fields._fields if options.get(name) not in (None, ())}
     if given.get("conclusion") == "-":
         if len(piped := sys.stdin.buffer.read(NOTE_BYTES + 1)) > NOTE_BYTES:
-            raise click.UsageError(f"The conclusion is over {NOTE_BYTES // 1_000_000} MB, more than a note can hold.")
+            message = _("The conclusion is over {size} MB, more than a note can hold.")
+            raise click.UsageError(message.format(size=NOTE_BYTES // 1_000_000))
         given["conclusion"] = piped.decode("utf-8-sig", "surrogateescape")
     return Fields(**given)
 
@@ -150,7 +153,7 @@ def save(id: str | None, is_global: bool, force: bool, revision: str | None, **o
     okfkit save --id invoice-numbers --conclusion "They never restart." --reason "The auditors asked."
     """
     if is_global and any(options["project"]):
-        raise click.UsageError("Give either --project or --global.")
+        raise click.UsageError(_("Give either --project or --global."))
     fields, cache = _fields(options), _cache()
     if is_global or fields.project:
         fields = fields._replace(
@@ -169,7 +172,7 @@ def edit(name: str, **options: Any) -> int:
     okfkit edit price-cache-expiry --reason "Measured again."
     """
     if not (is_terminal(sys.stdin) or os.environ.get("VISUAL") or os.environ.get("EDITOR")):  # vi would wait for ever
-        raise OkfError("There is no terminal for an editor.", "Set EDITOR, or use `okfkit save --id`.")
+        raise OkfError(_("There is no terminal for an editor."), _("Set EDITOR, or use `okfkit save --id`."))
     cache, caller = fresh_cache(current_vault()), caller_of(options)
     note = find_topic(cache, caller, name)
     with edited_draft(cache.vault, content_of(cache, note)) as content:
@@ -189,7 +192,7 @@ def confirm(name: str | None, every: bool, revision: str | None, **options: Any)
     okfkit confirm price-cache-expiry
     """
     if every == (name is not None) or (every and revision is not None):
-        raise click.UsageError("Give either one ID, with any --revision, or --all.")
+        raise click.UsageError(_("Give either one ID, with any --revision, or --all."))
     if name is None:
         return report(lifecycle.confirm_all(_cache(), caller_of(options)), options)
     return report(lifecycle.confirm(_cache(), caller_of(options), name, revision=revision), options)
@@ -265,7 +268,7 @@ def merge(survivor: str, others: tuple[str, ...], revisions: tuple[str, ...], **
     okfkit merge price-cache-expiry cache-lifetime --dry-run
     """
     if revisions and len(revisions) != len(others) + 1:
-        raise click.UsageError("Give --revision once for each topic, or not at all.")
+        raise click.UsageError(_("Give --revision once for each topic, or not at all."))
     guards = dict(zip((survivor, *others), revisions, strict=False))
     outcome = merge_topics(_cache(), caller_of(options), survivor, others, _fields(options), revisions=guards)
     return report(outcome, options)

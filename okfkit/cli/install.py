@@ -8,7 +8,7 @@ import click
 
 from okfkit.base.errors import OkfError
 from okfkit.base.files import user_folder
-from okfkit.base.language import _
+from okfkit.base.language import N_, _
 from okfkit.base.terminal import is_terminal
 from okfkit.cli.context import current_vault, named_vault
 from okfkit.cli.output import json_option, print_json, progress_bar, say
@@ -22,6 +22,8 @@ from okfkit.setup.init import default_folder, init_vault
 from okfkit.vault.root import Vault, locate_vault, open_vault
 from okfkit.watch import service
 
+_ADDS = N_("Add the hooks and the MCP server to this agent. It is safe to repeat.")
+_REMOVES = N_("Remove the hooks and the MCP server from this agent.")
 _profile_option = click.option("--profile", metavar="NAME", default="", help="One of dsh's profiles; else all of them.")
 _yes_option = click.option("--yes", "-y", is_flag=True, help="Take every agent that is found, without asking.")
 
@@ -41,23 +43,25 @@ def _agent_vault(lines: list[str]) -> tuple[Vault, str | None]:
     """
     if (folder := locate_vault(named_vault())) is None:
         folder = init_vault(default_folder()).vault.root
-        lines.append(f"There was no vault yet, so {folder} is your new default. Open it in Obsidian.")
+        message = _("There was no vault yet, so {folder} is your new default. Open it in Obsidian.")
+        lines.append(message.format(folder=folder))
     vault = open_vault(folder)
     return vault, vault.root if named_vault() or os.environ.get("OKFKIT_VAULT") else None
 
 
 def _build_index(vault: Vault) -> None:
     """Build the search index now, so that the very first prompt is answered."""
-    with progress_bar("Indexing notes") as report:
+    with progress_bar(_("Indexing notes")) as report:
         catch_up(vault, report)
 
 
 def _remains() -> str:
     """Return a sentence that names what uninstalling leaves on the disk."""
     folders = ", ".join(filter(os.path.isdir, map(user_folder, ("config", "state", "cache"))))
-    kept = [f"your vault, {vault}"] if (vault := locate_vault(named_vault())) else []
-    kept += [f"okfkit's settings, state and caches in {folders}"] if folders else []
-    return f"What remains: {'; '.join(kept)}." if kept else ""
+    if vault := locate_vault(named_vault()):
+        both = _("What remains: your vault, {vault}; okfkit's settings, state and caches in {folders}.")
+        return (both if folders else _("What remains: your vault, {vault}.")).format(vault=vault, folders=folders)
+    return folders and _("What remains: okfkit's settings, state and caches in {folders}.").format(folders=folders)
 
 
 def _for_each(group: click.Group, titles: dict[str, str], question: str, yes: bool) -> int:
@@ -118,18 +122,21 @@ def install_dsh(profile: str, replace: bool | None, as_json: bool) -> int:
     predecessors = dsh.enabled_predecessors(profile)
     names = ", ".join(sorted({predecessor.name for predecessor in predecessors}))
     if predecessors and replace is None and not as_json and is_terminal(sys.stdin):
-        say(f"dsh still has {names} enabled, with the same tool names as okfkit.")
-        replace = click.confirm("Import its memories and switch it off? `okfkit uninstall dsh` undoes that.", True)
+        say(_("dsh still has {names} enabled, with the same tool names as okfkit.").format(names=names))
+        replace = click.confirm(_("Import its memories and switch it off? `okfkit uninstall dsh` undoes that."), True)
     vault, named = _agent_vault(lines)
     replaced = bool(predecessors and replace) and replace_predecessors(vault, predecessors, lines.append)
     _build_index(vault)
-    file, profile, *_ = dsh.install_dsh(profile, named)
-    where = f"dsh's profile {profile}" if profile else "all of dsh's profiles"
-    lines.append(f"okfkit is in {where} ({file}) and recalls from {vault.root}.")
-    lines.append("Restart dsh, then try `/topics status` or `/topics onboard`.")
+    file, profile, *_rest = dsh.install_dsh(profile, named)
+    if profile:
+        line = _("okfkit is in dsh's profile {profile} ({file}) and recalls from {vault}.")
+    else:
+        line = _("okfkit is in all of dsh's profiles ({file}) and recalls from {vault}.")
+    lines.append(line.format(profile=profile, file=file, vault=vault.root))
+    lines.append(_("Restart dsh, then try `/topics status` or `/topics onboard`."))
     if predecessors and not replace:
-        lines.append(f"Still enabled, with the same tool names: {names}.")
-        lines.append("`okfkit install dsh --replace` imports its memories and switches it off, reversibly.")
+        lines.append(_("Still enabled, with the same tool names: {names}.").format(names=names))
+        lines.append(_("`okfkit install dsh --replace` imports its memories and switches it off, reversibly."))
     _report(as_json, [file], lines, vault)
     return int(bool(predecessors) and not replaced and replace is not False)
 
@@ -155,7 +162,8 @@ def install_service(as_json: bool) -> None:
     okfkit install service
     """
     manager, name, file = service.install_service(vault := require_set_up(current_vault()))
-    _report(as_json, [file], [f"{manager} now runs the watcher for {vault.root}, as {name} ({file})."], vault)
+    line = _("{manager} now runs the watcher for {vault}, as {name} ({file}).")
+    _report(as_json, [file], [line.format(manager=manager, vault=vault.root, name=name, file=file)], vault)
 
 
 @click.group(invoke_without_command=True)
@@ -180,7 +188,8 @@ def uninstall(context: click.Context, yes: bool) -> int:
 
 
 def _report_removal(as_json: bool, agent: str, files: list[str], *more: str) -> None:
-    done = [f"okfkit is out of {agent} ({', '.join(files)}).", *more] if files else [f"okfkit was not in {agent}."]
+    line = _("okfkit is out of {agent} ({files}).") if files else _("okfkit was not in {agent}.")
+    done = [line.format(agent=agent, files=", ".join(files)), *(more if files else ())]
     parent = click.get_current_context().parent
     is_named = parent and parent.invoked_subcommand  # else `uninstall` says what remains once, at its end
     _report(as_json, files, [*done, _remains() if is_named else ""])
@@ -198,20 +207,19 @@ def uninstall_dsh(profile: str, as_json: bool) -> None:
     before = dsh.enabled_predecessors(profile)
     files = dsh.uninstall_dsh(profile)
     back = ", ".join(sorted({found.name for found in dsh.enabled_predecessors(profile) if found not in before}))
-    _report_removal(as_json, "dsh", files, back and f"Switched on again, with its own data as it was: {back}.")
+    message = _("Switched on again, with its own data as it was: {names}.").format(names=back)
+    _report_removal(as_json, "dsh", files, back and message)
 
 
 def _add_commands(host: Host) -> None:
     """Give `install` and `uninstall` a command for a host of the table."""
-    adds = f"Add the hooks and the MCP server to {host.title}. It is safe to repeat."
-    removes = f"Remove the hooks and the MCP server from {host.title}."
 
-    @install.command(host.name, help=f"{adds}\n\n\b\nokfkit install {host.name}")
+    @install.command(host.name, help=f"{_ADDS}\n\n\b\nokfkit install {host.name}")
     @json_option
     def add(as_json: bool) -> None:
         _install_host(host, as_json)
 
-    @uninstall.command(host.name, help=f"{removes}\n\n\b\nokfkit uninstall {host.name}")
+    @uninstall.command(host.name, help=f"{_REMOVES}\n\n\b\nokfkit uninstall {host.name}")
     @json_option
     def remove(as_json: bool) -> None:
         _report_removal(as_json, host.title, uninstall_host(host))
@@ -230,5 +238,8 @@ def uninstall_service(as_json: bool) -> None:
     okfkit uninstall service
     """
     removed = service.uninstall_service(vault := current_vault())
-    line = f"{removed.manager} no longer runs {removed.name}." if removed else "There was no service for this vault."
+    if removed:
+        line = _("{manager} no longer runs {name}.").format(manager=removed.manager, name=removed.name)
+    else:
+        line = _("There was no service for this vault.")
     _report(as_json, [removed.file] if removed else [], [line], vault)

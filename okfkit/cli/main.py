@@ -11,9 +11,11 @@ import click
 from click.shell_completion import CompletionItem
 
 from okfkit.base.errors import OkfError, nearest
-from okfkit.base.language import _
+from okfkit.base.language import N_, _, sentences, use_language
+from okfkit.base.settings.load import load_settings
 from okfkit.base.terminal import is_terminal
 from okfkit.base.version import VERSION
+from okfkit.cli.help import translate_click, translated
 from okfkit.cli.output import print_json, printable
 
 
@@ -24,7 +26,7 @@ class CommandEntry(NamedTuple):
 
 # The commands, under the headings that `okfkit --help` shows.
 COMMANDS = {
-    "Set up": {
+    N_("Set up"): {
         "init": CommandEntry("setup", "Set up a new or existing vault."),
         "clone": CommandEntry("setup", "Get a vault from a git address, a path, or OWNER/NAME on GitHub."),
         "remote": CommandEntry("setup", "Show, set or clear where the vault syncs to."),
@@ -37,7 +39,7 @@ COMMANDS = {
         "config": CommandEntry("config", "Read and change settings."),
         "completion": CommandEntry("completion", "Print a script for shell completion, topic ids included."),
     },
-    "Check": {
+    N_("Check"): {
         "status": CommandEntry("status", "Say whether the vault is synced and sound, and what to do if not."),
         "validate": CommandEntry("validate", "Check notes against OKF, and their links."),
         "rules": CommandEntry("rules", "List the rules of `validate`, or explain one."),
@@ -48,7 +50,7 @@ COMMANDS = {
         ),
         "doctor": CommandEntry("doctor", "Check the memory and its set-up, in a report that is safe to share."),
     },
-    "Sync": {
+    N_("Sync"): {
         "sync": CommandEntry("sync", "Commit every change, pull and push."),
         "watch": CommandEntry("watch", "Validate, commit and push as you edit, and pull from time to time."),
         "conflicts": CommandEntry(
@@ -59,13 +61,13 @@ COMMANDS = {
             "sync", "Let the files or folders that you name sync or be recalled, or confirm a large deletion."
         ),
     },
-    "Recall": {
+    N_("Recall"): {
         "match": CommandEntry("recall", "Show what a prompt, or a tool call after it, would recall."),
         "search": CommandEntry("recall", "Find topics by their words, best first."),
         "why": CommandEntry("why", "Show what the latest turns of this project were given, and why."),
         "stats": CommandEntry("recall", "Show how often agents got and opened topics, with advice on the threshold."),
     },
-    "Read topics": {
+    N_("Read topics"): {
         "list": CommandEntry("topics", "List topics, newest first."),
         "show": CommandEntry("topics", "Show a topic, with the notes that refer to it."),
         "history": CommandEntry(
@@ -73,7 +75,7 @@ COMMANDS = {
         ),
         "project": CommandEntry("project", "Show this checkout's ids and the vault's projects, or reassign one."),
     },
-    "Change topics": {
+    N_("Change topics"): {
         "save": CommandEntry("editing", "Create a topic or, with --id, revise one."),
         "edit": CommandEntry("editing", "Change a topic in your editor (VISUAL or EDITOR), as one commit."),
         "confirm": CommandEntry("editing", "Record that a topic still holds."),
@@ -86,7 +88,7 @@ COMMANDS = {
             "editing", "Bring back a deleted topic, the version before this one, or that of a COMMIT in its history."
         ),
     },
-    "Curate": {
+    N_("Curate"): {
         "observe": CommandEntry("observe", "Queue a remark, to be distilled into a topic later."),
         "distill": CommandEntry("curation", "Have the model turn waiting observations into topics."),
         "consolidate": CommandEntry(
@@ -98,15 +100,17 @@ COMMANDS = {
             "curation", "Take back a whole run of distill, consolidate or the sweep; by default this device's last."
         ),
     },
-    "For agents": {
+    N_("For agents"): {
         "hook": CommandEntry("hook", "Answer an agent's hook event on standard input."),
         "mcp": CommandEntry("mcp", "Serve the topic tools to an MCP client, on standard input and output."),
     },
 }
+# `okfkit --help` shows these first, in place of their own headings.
+EVERYDAY = ("init", "install", "save", "search", "why", "status", "sync")
 _ENTRIES = {name: entry for group in COMMANDS.values() for name, entry in group.items()}
 _MISPLACED_HINTS = {
-    "--vault": "It goes before the command.",
-    "--json": "Where a command has it, it goes after the command.",
+    "--vault": N_("It goes before the command."),
+    "--json": N_("Where a command has it, it goes after the command."),
 }
 
 
@@ -121,22 +125,23 @@ class _Commands(click.Group):
             return None
         module = importlib.import_module(f"okfkit.cli.{_ENTRIES[cmd_name].module}")
         commands = (value for value in vars(module).values() if isinstance(value, click.Command))
-        return next(command for command in commands if command.name == cmd_name)
+        return translated(next(command for command in commands if command.name == cmd_name))
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         if args[0] not in _ENTRIES and not ctx.resilient_parsing and (guess := nearest(args[0], _ENTRIES, 60)):
-            ctx.fail(f"No such command {args[0]!r}. Did you mean {guess!r}?")
+            ctx.fail(_("No such command {name!r}. Did you mean {guess!r}?").format(name=args[0], guess=guess))
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, group in COMMANDS.items():
-            with formatter.section(heading):
-                formatter.write_dl([(f"{name:11}", entry.summary) for name, entry in group.items()])
+        rest = {heading: [name for name in group if name not in EVERYDAY] for heading, group in COMMANDS.items()}
+        for heading, names in {N_("Everyday"): EVERYDAY, **rest}.items():
+            with formatter.section(_(heading)):
+                formatter.write_dl([(f"{name:11}", _(_ENTRIES[name].summary)) for name in names])
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         """Complete from the table. Click's own method would import every command."""
         names = [name for name in _ENTRIES if name.startswith(incomplete)]
-        commands = [CompletionItem(name, help=_ENTRIES[name].summary) for name in names]
+        commands = [CompletionItem(name, help=_(_ENTRIES[name].summary)) for name in names]
         return commands + click.Command.shell_complete(self, ctx, incomplete)
 
 
@@ -158,7 +163,7 @@ def _fail(error: OkfError, args: list[str]) -> int:
         with contextlib.suppress(OSError):  # the failure may be that of standard output itself
             print_json({"error": error.message, "hint": error.hint})
     text = printable(f"{error.message}\n{error.hint}".rstrip())
-    click.echo(click.style(_("Error:"), fg="red", bold=True) + f" {text}", err=True)
+    click.echo(sentences(click.style(_("Error:"), fg="red", bold=True), text), err=True)
     return 2
 
 
@@ -184,21 +189,26 @@ def _warn() -> None:
         with contextlib.suppress(OkfError, OSError):  # the command itself has said what is wrong
             if is_terminal(sys.stderr) or not stat.S_ISCHR(os.fstat(2).st_mode):  # any other device is the null device
                 for warning in new_warnings(open_vault(root)):
-                    click.echo(click.style(_("Warning:"), fg="yellow", bold=True) + f" {printable(warning)}", err=True)
+                    label = click.style(_("Warning:"), fg="yellow", bold=True)
+                    click.echo(sentences(label, printable(warning)), err=True)
 
 
 def run(args: list[str], *, may_repeat: bool = True) -> int:
     """Run a command line. The status is 0 if fine, 1 if something needs the user, 2 if the command could not run."""
+    with contextlib.suppress(OkfError, OSError):  # a command that needs the settings says what is wrong with them
+        use_language(load_settings().language)
+    translate_click()
     try:
-        status = okfkit.main(args, "okfkit", standalone_mode=False, color=False if os.environ.get("NO_COLOR") else None)
+        color = False if os.environ.get("NO_COLOR") else None
+        status = translated(okfkit).main(args, "okfkit", standalone_mode=False, color=color)
         print(end="", flush=True)  # a failure to write must show now, not at exit
         if (command := _command_in(args)) and command not in COMMANDS["For agents"]:
             _warn()
     except click.ClickException as error:
         if isinstance(error, click.NoSuchOption) and error.option_name in _MISPLACED_HINTS:
-            return _fail(OkfError(error.message, _MISPLACED_HINTS[error.option_name]), args)
+            return _fail(OkfError(error.message, _(_MISPLACED_HINTS[error.option_name])), args)
         if "--json" in args:
-            print_json({"error": error.format_message(), "hint": "See --help."})
+            print_json({"error": error.format_message(), "hint": _("See --help.")})
         error.show()
         return 2
     except click.Abort:

@@ -4,6 +4,7 @@ import click
 
 from okfkit.base.language import _
 from okfkit.cli.findings import severity_name
+from okfkit.cli.help import wrapped
 from okfkit.cli.output import json_option, print_json, print_table, say
 from okfkit_validators.rules import all_rules, rule_named
 
@@ -27,7 +28,7 @@ def rules(name: str | None, as_json: bool) -> None:
         rule = chosen[0]
         heading = _("{rule} ({severity}, OKF section {section})") if rule.section else _("{rule} ({severity})")
         say(heading.format(rule=rule.name, severity=severity_name(rule.severity), section=rule.section), bold=True)
-        say(click.wrap_text(_(rule.explanation), 100))
+        say(wrapped(_(rule.explanation), 100))
         message = _("To switch it off, add it to the list in `okfkit config set --shared validate.off {name}`.")
         say(message.format(name=rule.name))
     else:

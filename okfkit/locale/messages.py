@@ -27,21 +27,30 @@ def _shown_paragraphs(function: ast.FunctionDef) -> list[str]:
     return [" ".join(text.split()) for text in paragraphs if text and not text.startswith("\b")]
 
 
-def messages_in_code() -> Iterator[str | tuple[str, str]]:
+def marked_texts(node: ast.AST) -> list[ast.Constant]:
+    """Return the text that this node marks for translation, or its singular and plural, or nothing."""
+    match node:
+        case ast.Call(ast.Name("_" | "N_"), [ast.Constant() as text]) | ast.keyword("help", ast.Constant() as text):
+            return [text]
+        case ast.Call(ast.Name("setting" | "CommandEntry"), [_, ast.Constant() as description]):
+            return [description]
+        case ast.Call(ast.Name("ngettext"), [ast.Constant() as singular, ast.Constant() as plural, _]):
+            return [singular, plural]
+    return []
+
+
+def _messages_in(module: ast.Module) -> Iterator[str | tuple[str, str]]:
     """Yield each message, or its singular and plural. Babel's extractor would miss docstrings and f-strings."""
-    for _path, module in modules():
-        for node in ast.walk(module):
-            match node:
-                case ast.Call(ast.Name("_" | "N_"), [ast.Constant(str(message))]):
-                    yield message
-                case ast.Call(ast.Name("ngettext"), [ast.Constant(str(singular)), ast.Constant(str(plural)), _]):
-                    yield singular, plural
-                case ast.Call(ast.Name("setting" | "CommandEntry"), [_, ast.Constant(str(description))]):
-                    yield description
-                case ast.keyword("help", ast.Constant(str(message))):
-                    yield message
-                case ast.FunctionDef():
-                    yield from _shown_paragraphs(node)
+    for node in ast.walk(module):
+        if isinstance(node, ast.FunctionDef):
+            yield from _shown_paragraphs(node)
+        elif texts := tuple(str(constant.value) for constant in marked_texts(node)):
+            yield (texts[0], texts[1]) if texts[1:] else texts[0]
+
+
+def messages_in_code() -> set[str | tuple[str, str]]:
+    """Return the messages of all three packages."""
+    return {message for _path, module in modules() for message in _messages_in(module)}
 
 
 def update_catalogue() -> None:

@@ -1,11 +1,12 @@
 import os
+import re
 import subprocess
 import sys
 
 import click
 import pytest
 
-from okfkit.cli.main import COMMANDS
+from okfkit.cli.main import COMMANDS, EVERYDAY
 from okfkit.cli.main import okfkit as root
 from tests.support.vaults import okfkit, topic_text, write
 
@@ -31,6 +32,9 @@ def test_every_command_has_help_with_an_example(name):
 def test_help_is_grouped_and_loads_no_machinery():
     done = okfkit("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert all(f"{heading}:" in done.stdout for heading in COMMANDS)
+    listed = [line.split()[0] for line in done.stdout.partition("Everyday:")[2].splitlines() if re.match(r"  \w", line)]
+    assert listed[: len(EVERYDAY)] == list(EVERYDAY)
+    assert sorted(listed) == sorted(NAMES)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "okfkit.cli.main" in imported
     assert not imported & {

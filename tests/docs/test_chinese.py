@@ -58,7 +58,7 @@ def test_sync_conflicts_and_health_are_chinese_but_what_programs_read_is_not(tmp
 @pytest.mark.usefixtures("chinese")
 def test_a_wrong_setting_is_explained_in_chinese(vault):
     refusal = okfkit("config", "set", "recall.top_k", "many", vault=vault, status=2).stderr
-    assert re.match(r"错误： recall.top_k 必须是整数（\d+ 到 \d+），不能是 'many'。", refusal)
+    assert re.match(r"错误：recall.top_k 必须是整数（\d+ 到 \d+），不能是 'many'。", refusal)
     assert okfkit("config", "list", "--json", vault=vault).stdout.isascii()
 
 
