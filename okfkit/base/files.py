@@ -28,6 +28,11 @@ def user_folder(kind: str) -> str:
     return str(getattr(platformdirs, f"user_{kind}_dir")("okfkit", appauthor=False))
 
 
+def user_file() -> str:
+    """Return the path of the user's own settings."""
+    return os.path.join(user_folder("config"), "config.toml")
+
+
 def make_private_folder(folder: str) -> None:
     """Create `folder`, readable by its owner alone."""
     os.makedirs(folder, mode=0o700, exist_ok=True)

@@ -38,7 +38,7 @@ CLICK_MESSAGES = (
     N_("{value} is not in the range {range}."),
 )
 # A line may break before or after a Chinese character, but never so that punctuation is parted from its word.
-_WORD = re.compile(r"[（“]*(?:`[^`]{1,40}`|[!-~]+|\S)[，。、；：？！）”]*\s*")
+_WORD = r"[（“]*(?:`[^`]{1,40}`|[!-~]+|\S)[，。、；：？！）”]*\s*"
 
 
 def click_plurals(count: int) -> tuple[str, ...]:
@@ -65,7 +65,7 @@ def _columns(text: str) -> int:
 def wrapped(text: str, width: int) -> str:
     """Break a paragraph into lines of up to `width` columns. A Chinese character takes two."""
     lines = [""]
-    for word in _WORD.findall(text):
+    for word in re.findall(_WORD, text):
         if lines[-1] and _columns(lines[-1] + word.rstrip()) > width:
             lines.append("")
         lines[-1] += word

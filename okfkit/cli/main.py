@@ -11,8 +11,8 @@ import click
 from click.shell_completion import CompletionItem
 
 from okfkit.base.errors import OkfError, nearest
+from okfkit.base.files import read_if_present, user_file
 from okfkit.base.language import N_, _, sentences, use_language
-from okfkit.base.settings.load import load_settings
 from okfkit.base.terminal import is_terminal
 from okfkit.base.version import VERSION
 from okfkit.cli.help import translate_click, translated
@@ -193,11 +193,19 @@ def _warn() -> None:
                     click.echo(sentences(label, printable(warning)), err=True)
 
 
+def _choose_language() -> None:
+    """Apply the `language` setting before the arguments are read, so that help and usage errors follow it too."""
+    translate_click()
+    with contextlib.suppress(OkfError, OSError):  # a command that needs the settings says what is wrong with them
+        if b"language" in (read_if_present(user_file()) or b""):
+            from okfkit.base.settings.load import load_settings  # it would slow `okfkit --help` by a fifth
+
+            use_language(load_settings().language)
+
+
 def run(args: list[str], *, may_repeat: bool = True) -> int:
     """Run a command line. The status is 0 if fine, 1 if something needs the user, 2 if the command could not run."""
-    with contextlib.suppress(OkfError, OSError):  # a command that needs the settings says what is wrong with them
-        use_language(load_settings().language)
-    translate_click()
+    _choose_language()
     try:
         color = False if os.environ.get("NO_COLOR") else None
         status = translated(okfkit).main(args, "okfkit", standalone_mode=False, color=color)

@@ -74,7 +74,7 @@ def place_in_source(key: str) -> str:
 def check_size(file: str) -> None:
     """Raise `OkfError` if the file is too large to import."""
     if os.path.getsize(file) > MOST_BYTES:
-        message = _("{file} is over {size} MB, too large to import.").format(file=file, size=MOST_BYTES // 1000000)
+        message = _("{file} is over {size} MB, too large to import.").format(file=file, size=MOST_BYTES // 1_000_000)
         raise OkfError(message, _("Import it in parts."))
 
 

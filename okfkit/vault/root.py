@@ -6,12 +6,12 @@ import unicodedata
 from typing import NamedTuple
 
 from okfkit.base.errors import OkfError
-from okfkit.base.files import is_link, long_path, read_if_present
+from okfkit.base.files import is_link, long_path, read_if_present, user_file
 from okfkit.base.identity import is_initialised as is_initialised
 from okfkit.base.identity import moved_from
 from okfkit.base.language import _, use_language
 from okfkit.base.opened_vaults import vault_folder
-from okfkit.base.settings.files import MAX_FILE_BYTES, shared_file, user_file
+from okfkit.base.settings.files import MAX_FILE_BYTES, shared_file
 from okfkit.base.settings.load import device_name, load_settings
 from okfkit.base.settings.schema import Settings
 

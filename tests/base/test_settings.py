@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from okfkit.base.errors import OkfError
-from okfkit.base.settings.files import user_file
+from okfkit.base.files import user_file
 from okfkit.base.settings.load import load_settings
 from okfkit.base.settings.schema import DEFINITIONS
 from okfkit.base.settings.write import parse_value, set_setting

@@ -11,9 +11,9 @@ import tomlkit
 from filelock import BaseFileLock, FileLock
 
 from okfkit.base.errors import OkfError
-from okfkit.base.files import make_private_folder, write_atomically
+from okfkit.base.files import make_private_folder, user_file, write_atomically
 from okfkit.base.language import _
-from okfkit.base.settings.files import FORMAT, entries, read_text, user_file
+from okfkit.base.settings.files import FORMAT, entries, read_text
 from okfkit.base.settings.restrictions import PATH_LISTS, joined_patterns
 from okfkit.base.settings.schema import DEFINITIONS
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from okfkit.base.errors import OkfError, nearest
-from okfkit.base.files import is_link, read_if_present, user_folder
+from okfkit.base.files import is_link, read_if_present, user_file
 from okfkit.base.identity import SHARED_FILE
 from okfkit.base.language import _
 from okfkit.base.settings.restrictions import meant_restrictions, overlaid, restrictions_in
@@ -19,10 +19,6 @@ MAX_FILE_BYTES = 1 << 20
 
 # The user's file is read to find the vault and again to open it, and by a long-lived process on every turn.
 _loads = functools.lru_cache(maxsize=4)(tomllib.loads)
-
-
-def user_file() -> str:
-    return os.path.join(user_folder("config"), "config.toml")
 
 
 def shared_file(root: str) -> str:

@@ -5,10 +5,11 @@ import tomllib
 from typing import Any, NamedTuple
 
 from okfkit.base.errors import OkfError
+from okfkit.base.files import user_file
 from okfkit.base.language import _
 from okfkit.base.opened_vaults import identify
 from okfkit.base.settings.edit import editing, put
-from okfkit.base.settings.files import checked, definition_of, shared_file, user_file
+from okfkit.base.settings.files import checked, definition_of, shared_file
 from okfkit.base.settings.load import load_settings, read_layers
 from okfkit.base.settings.schema import DEFINITIONS
 

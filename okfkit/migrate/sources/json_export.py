@@ -58,7 +58,7 @@ def _record(item: dict[str, Any]) -> Record:
     if (written := parse_instant(item["written"])) is None:
         raise ValueError(_("`written` must be a date such as 2027-01-31."))
     if len(content) > NOTE_BYTES:
-        raise ValueError(_("Its text is over {size} MB.").format(size=NOTE_BYTES // 1000000))
+        raise ValueError(_("Its text is over {size} MB.").format(size=NOTE_BYTES // 1_000_000))
     topic = read_topic(parse_note(path, content))
     stamped = topic.by_model and topic.generated_at is not None
     return Record(
