@@ -18,9 +18,13 @@ MOST_HISTORIES = 200  # each takes a run of git; beyond this, any change to a de
 _TRANSIENT = re.compile(
     r"(?ai)\b(?:todo|pending|in progress|next steps?|blocked|waiting for)\b|待办|待处理|下一步|进行中|尚未|等待"
 )
-# A path inside a web address, such as example.com/home/x, is not a local one.
+# A path inside a web address, such as example.com/home/x, is not a local one. Each form looks behind only after its
+# first sign, which makes the search several times as fast.
 _LOCAL_PATH = re.compile(
-    r"(?a)(?<![\w.-])(?:/(?:Users|home|tmp|private/tmp|var/folders)/|~/|[A-Za-z]:\\)|\.git/[\w-]*worktrees/"
+    r"(?a)/(?<![\w.-]/)(?:Users|home|tmp|private/tmp|var/folders)/"
+    r"|~(?<![\w.-]~)/"
+    r"|:(?<=[A-Za-z]:)(?<![\w.-].:)\\"
+    r"|\.git/[\w-]*worktrees/"
 )
 _ABOUT_A_PROJECT = re.compile(r"(?ai)\b(?:repository|checkout|worktree|project)\b|仓库|项目")
 

@@ -1,10 +1,15 @@
 """Measure how alike two texts are, and find all similar pairs without comparing every pair."""
 
+import functools
 import math
+import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence, Set
 from itertools import chain
+
+from okfkit.base.folding import without_variants
+from okfkit.recall.text.tokenize import is_unspaced, terms
 
 _SKETCH_BITS = 1024
 _SLACK = 1e-9  # 0.8 * 15 must round up to 12, not 13
@@ -26,6 +31,30 @@ def cosine(one: Counter[str], other: Counter[str]) -> float:
     """Return the cosine of the angle between two counts."""
     lengths = math.hypot(*one.values()) * math.hypot(*other.values())
     return sum(count * other[run] for run, count in one.items()) / lengths if lengths else 0.0
+
+
+@functools.cache
+def _sampling_patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """Return patterns for the words and the pairs of characters that start with one in sixteen of all letters.
+
+    In English these are `c` and `s`. A traditional Chinese character goes with its simplified form.
+    """
+    chinese = "".join(map(chr, range(0x4E00, 0xA000)))
+    forms = {chr(code): chr(code) for code in range(3, 0xD800, 16)} | dict(
+        zip(chinese, without_variants(chinese), strict=True)
+    )
+    letters = [char for char, form in forms.items() if ord(form) % 16 == 3 and char.isalpha()]
+    spaced, unspaced = ("".join(char for char in letters if is_unspaced(char) == wanted) for wanted in (False, True))
+    return re.compile(rf"[{spaced}](?<!\w.)[^\W\u3005-\u9fff]+"), re.compile(rf"[{unspaced}]\w")
+
+
+def sampled_terms(text: str) -> frozenset[str]:
+    """Return the terms of `text` that start with certain letters, without tokenizing the rest.
+
+    Every text is sampled by the same letters, so two samples overlap about as much as their texts do.
+    """
+    text = text.casefold()
+    return frozenset(terms(" ".join({found for pattern in _sampling_patterns() for found in pattern.findall(text)})))
 
 
 def _at_least(share: float, size: int) -> int:

@@ -14,7 +14,7 @@ from okfkit.base.projects import Project
 from okfkit.base.times import DAY, format_instant
 from okfkit.doctor.diagnosis import examine
 from okfkit.memory import duplicates
-from okfkit.memory.similarity import similar_pairs
+from okfkit.memory.similarity import sampled_terms, similar_pairs
 from okfkit.vault.cache import Cache
 from okfkit.vault.topic import digest_of
 from tests.support.predecessors import snapshot
@@ -111,6 +111,25 @@ def test_duplicates_by_words_and_by_spelling(vault):
     assert [finding.ids for finding in diagnosis.findings if finding.measure == "cosine"] == [
         ("topics/one", "topics/two")
     ]
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_sampling_long_topics_finds_what_reading_them_whole_does(vault, monkeypatch, language):
+    chance = random.Random(1)
+    letters = "abcdefghilmnoprstu" if language == "en" else [chr(code) for code in range(0x4E00, 0x5600)]
+    vocabulary = ["".join(chance.choices(letters, k=6 if language == "en" else 2)) for _ in range(3000)]
+    texts = [chance.sample(vocabulary, size) for size in (30, 80, 150, 250, 400, 600) for _ in range(3)]
+    texts += [[*chance.sample(vocabulary, len(text) // 12), *text[len(text) // 12 :]] for text in texts[::3]]
+    topics = {f"t{number}": topic_text(" ".join(text)) for number, text in enumerate(texts)}
+    whole = found(diagnose(vault, topics), "near-duplicate")
+    monkeypatch.setattr(duplicates, "_READ_WHOLE_CHARS", 0)
+    assert len(whole) == 6
+    assert found(diagnose(vault, topics), "near-duplicate") == whole
+
+
+def test_a_sample_is_the_same_in_traditional_and_simplified_chinese():
+    sample = sampled_terms("这个问题关于缓存的过期时间，数据库传输层应该怎么处理")
+    assert sample and sample == sampled_terms("這個問題關於緩存的過期時間，數據庫傳輸層應該怎麼處理")
 
 
 def test_too_many_pairs_are_cut_off_and_that_is_said(vault, monkeypatch):

@@ -14,6 +14,7 @@ from okfkit.base.files import make_private_folder, read_if_present, user_folder,
 from okfkit.recall.index.bm25 import is_everyday
 from okfkit.recall.text.tokenize import has_cjk, tokenize
 
+_MOST_REMEMBERED = 10_000  # clauses; notes repeat their headers, and triggers read a text twice
 _WORD = r"[\u3400-\u9fff]+|[^\W\u3400-\u9fff]+(?:[.'’-][^\W\u3400-\u9fff]+)*(?:\+\+|#)?"
 
 
@@ -68,9 +69,13 @@ class _Jieba:
 _jieba = functools.cache(_Jieba)
 
 
+@functools.lru_cache(_MOST_REMEMBERED)
+def _cut(run: str) -> list[str]:
+    return _jieba().cut(run) if len(run) > 2 and has_cjk(run) else [run]
+
+
 def _as_written(text: str) -> list[str]:
-    runs = re.findall(_WORD, text)
-    return [word for run in runs for word in (_jieba().cut(run) if has_cjk(run) and len(run) > 2 else [run])]
+    return [word for run in re.findall(_WORD, text) for word in ([run] if run.isascii() else _cut(run))]
 
 
 def words(text: str) -> list[str]:
