@@ -20,6 +20,7 @@ def commands_of(page):
 
 
 @pytest.mark.parametrize("page", list(filter(commands_of, PAGES)), ids=lambda page: page.name)
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
 def test_the_commands_of_a_page_run(page, home):
     """In order, inside a set-up copy of the sample vault. `~/Notes` is a vault that has never seen okfkit."""
     vault = shutil.copytree(PROJECT / "sample_vault", home / "vault")

@@ -25,6 +25,7 @@ def not_under_wine(fault):
 
 deletes_open_files = not_on_windows("Windows does not delete a file that is open")
 needs_symlinks = not_under_wine("CreateSymbolicLink reports success but makes nothing")
+needs_case_renames = not_under_wine("a rename that changes only letter case does nothing")
 needs_folder_links = not_under_wine("a junction cannot be made")
 
 

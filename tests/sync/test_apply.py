@@ -19,15 +19,15 @@ def push_tree(devices, *lines):
     """Add entries to the remote's root tree that no git command would let us stage."""
 
     def run(*args, input=""):
-        return subprocess.check_output(["git", "-C", devices.remote, *args], input=input, encoding="utf-8").strip()
+        return subprocess.check_output(["git", "-C", devices.remote, *args], input=input.encode()).decode().strip()
 
     def entry(mode, name, content):
         if isinstance(content, str):
             return f"{mode} blob {run('hash-object', '-w', '--stdin', input=content)}\t{name}"
-        return f"040000 tree {run('mktree', input=entry(*content))}\t{name}"
+        return f"040000 tree {run('mktree', '--batch', input=entry(*content))}\t{name}"
 
     kept = [row for row in run("ls-tree", "main").splitlines() if row.split("\t")[1] not in [line[1] for line in lines]]
-    tree = run("mktree", input="\n".join(kept + [entry(*line) for line in lines]))
+    tree = run("mktree", "--batch", input="\n".join(kept + [entry(*line) for line in lines]))
     run("update-ref", "refs/heads/main", run("commit-tree", "-p", "main", "-m", "Hostile", tree))
 
 

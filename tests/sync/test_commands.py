@@ -120,7 +120,7 @@ def test_the_first_push_says_what_goes_where(devices, vault):
     (device := Device(vault.root)).write("a.md", "A.")
     device.git("remote", "add", "origin", devices.remote)
     first = okfkit("sync", vault=vault).stdout.splitlines()[0]
-    assert "1 note" in first and str(devices.remote) in first
+    assert "1 note" in first and device.git("remote", "get-url", "origin") in first
 
 
 def test_a_folder_that_was_never_set_up_is_not_committed(vault):

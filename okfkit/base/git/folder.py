@@ -24,7 +24,7 @@ def checkout_at(top: str) -> Checkout:
     """Return the checkout whose top is `top`. If `.git` is a file, it names the real git folder."""
     git_dir = os.path.join(top, ".git")
     if os.path.isfile(git_dir) and (pointer := _first_line(git_dir)).startswith("gitdir:"):
-        git_dir = os.path.join(top, pointer.removeprefix("gitdir:").strip())
+        git_dir = os.path.join(top, pointer.removeprefix("gitdir:").strip().replace("/", os.sep))
     return Checkout(top, git_dir)
 
 
