@@ -10,6 +10,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
 
+from tests.support.platforms import require_gits_environment
 from tests.support.reviewer import Reviewer
 from tests.support.vaults import git
 
@@ -19,6 +20,7 @@ LOGIN, ORGANISATION = "writer", "acme"
 
 class FakeGitHub(ThreadingHTTPServer):
     def __init__(self, folder):
+        require_gits_environment()
         super().__init__(("127.0.0.1", 0), _Handler)
         self.folder = folder
         self.url = f"http://127.0.0.1:{self.server_port}"

@@ -1,6 +1,7 @@
 """What a test may need that Windows lacks, and the faults of Wine, which runs Windows programs on Linux."""
 
 import ctypes
+import os
 import shutil
 import stat
 import subprocess
@@ -42,3 +43,10 @@ def delete_folder(folder):
     for file in Path(folder).rglob("*") if WINDOWS else ():
         file.chmod(stat.S_IWRITE)
     shutil.rmtree(folder)
+
+
+def require_gits_environment():
+    """Skip the test if git does not get its caller's variables. Under Wine, a bridge to Linux may drop them."""
+    probe = ["git", "--config-env=probe.value=PROBE", "version"]
+    if WINE and subprocess.run(probe, env=os.environ | {"PROBE": "1"}, capture_output=True).returncode:
+        pytest.skip("under Wine, the bridge to Linux's git drops environment variables")
