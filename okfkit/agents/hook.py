@@ -41,7 +41,8 @@ class _Output:
         self.host, self.event, self.notice, self.sent = host, event, "", False
 
     def send(self, text: str = "", notice: str = "") -> bool:
-        if not self.sent and (reply := self.host.reply(self.event, text, notice or self.notice)):
+        notices = "\n".join(filter(None, (self.notice, notice)))
+        if not self.sent and (reply := self.host.reply(self.event, text, notices)):
             sys.stdout.write("".join(json.dumps(line) + "\n" for line in reply))
             sys.stdout.flush()
             self.sent = True

@@ -193,7 +193,7 @@ def test_claude_code_recalls_and_has_its_tools_and_is_renewed_and_removed(okfkit
             return (await client.call_tool("topic_open", {"slug": "deploys"})).content[0].text
 
     opening = hook("SessionStart", "after", source="startup")
-    assert "Deploy schedule" in opening
+    assert "Deploy schedule" in opening and "okfkit install claude-code" in opening
     assert "ten minutes" in hook("UserPromptSubmit", "after", prompt=ASK)
     assert "ten minutes" not in hook("UserPromptSubmit", "before", prompt=ASK)  # 0.1.0 has shown it to this session
     assert "Tuesdays" in anyio.run(open_topic)
