@@ -1,4 +1,6 @@
 import os
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -27,6 +29,7 @@ INHERITED = (
 # With OKFKIT_TEST_NEW_GIT=1, every new repository uses git 3's defaults. This needs git 2.45 or later.
 NEW_GIT = {"GIT_DEFAULT_REF_FORMAT": "reftable", "GIT_DEFAULT_HASH": "sha256"}
 GIT_DEFAULTS = NEW_GIT if os.environ.get("OKFKIT_TEST_NEW_GIT") else {}
+CASELESS_FOLDER = os.environ.get("OKFKIT_TEST_CASELESS")  # read now, since each test gets a clean environment
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
@@ -60,3 +63,26 @@ def home(tmp_path_factory, monkeypatch):
 def vault(tmp_path):
     """An empty vault with a git repository."""
     return make_vault(tmp_path / "vault")
+
+
+def ignores_case(folder):
+    with tempfile.NamedTemporaryFile(prefix="probe", dir=folder) as file:
+        return Path(folder, Path(file.name).name.upper()).exists()
+
+
+@pytest.fixture
+def caseless(tmp_path):
+    """An empty folder that ignores letter case: in the temporary folder if that does, or else in the named one."""
+    folder = tmp_path if ignores_case(tmp_path) else CASELESS_FOLDER
+    if not folder:
+        pytest.skip("no folder that ignores letter case; name one in OKFKIT_TEST_CASELESS")
+    assert ignores_case(folder), f"{folder} tells letter case apart"
+    with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as own:
+        yield Path(own).resolve()
+
+
+@pytest.fixture
+def exact(tmp_path):
+    """Skip the test unless the temporary folder tells letter case apart."""
+    if ignores_case(tmp_path):
+        pytest.skip("the temporary folder ignores letter case, so it cannot hold two such names")

@@ -40,9 +40,17 @@ def _compiled(patterns: Iterable[str]) -> list[Any]:
     return valid
 
 
-def path_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
-    """Return a test for paths in NFC."""
-    return GitIgnoreSpec(_compiled(patterns), backend="simple").match_file
+def path_matcher(patterns: Iterable[str], *, any_case: bool = False) -> Callable[[str], bool]:
+    """Return a test for paths in NFC.
+
+    `any_case` is for rules that keep notes private, since macOS and Windows take `diary` for `Diary`. A pattern with
+    `!` still has to match exactly, so that it frees no more than it names.
+    """
+    compiled = _compiled(patterns)
+    for pattern in compiled:
+        if any_case and pattern.include:
+            pattern.regex = re.compile(pattern.regex.pattern, pattern.regex.flags | re.IGNORECASE)
+    return GitIgnoreSpec(compiled, backend="simple").match_file
 
 
 def pattern_regex(pattern: str) -> str | None:

@@ -46,7 +46,7 @@ def _groups(cache: Cache) -> dict[str, dict[str, set[str]]]:
     folders: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     # A listing syncs, so it must not name what stays on this machine.
     repo = find_repository(cache.vault)
-    private = Scope(repo).is_private if repo else path_matcher(cache.vault.settings.sync.exclude)
+    private = Scope(repo).is_private if repo else path_matcher(cache.vault.settings.sync.exclude, any_case=True)
     paths = (entry.path for entry in cache.entries() if entry.type[:1] not in ("", "[") and not private(entry.path))
     for note in cache.notes(path for path in paths if original_of(path) is None):
         if note.reserved:

@@ -229,7 +229,7 @@ def _paths(vault: Vault) -> list[str]:
 
 def survey(vault: Vault, excluded: Sequence[str] = ()) -> FileCount:
     """Count the vault's files, except those that match `excluded`. Nothing is written."""
-    is_excluded = path_matcher(excluded)
+    is_excluded = path_matcher(excluded, any_case=True)
     return count_files(vault.file(path) for path in _paths(vault) if not is_excluded(path))
 
 

@@ -77,7 +77,7 @@ def literal_pattern(path: str) -> str:
 
 
 class Rules(NamedTuple):
-    """Matches one list of patterns by itself, so that no `!` in another list can undo it."""
+    """Matches one list of patterns in any letter case, and by itself, so that no `!` in another list can undo it."""
 
     patterns: tuple[str, ...]
     released: tuple[str, ...] = ()  # files and folders that it no longer hides
@@ -120,14 +120,15 @@ def _is_released(path: str, places: tuple[str, ...]) -> bool:
 
 def skip_test(rules: Sequence[str | Rules]) -> Callable[[str], bool]:
     """Return a test for whether a path, with a final `/` if it is a folder, is skipped. Plain patterns are one list."""
-    lists = [Rules(tuple(rule for rule in rules if isinstance(rule, str)))]
-    lists += [rule for rule in rules if isinstance(rule, Rules)]
+    plain = [rule for rule in rules if isinstance(rule, str)]
+    lists = [rule for rule in rules if isinstance(rule, Rules)]
 
     @functools.cache
     def matchers() -> list[tuple[Callable[[str], bool], tuple[str, ...]]]:
         from okfkit.base.patterns import path_matcher  # on first use, which most prompts never reach
 
-        return [(path_matcher(patterns), released) for patterns, released in lists if patterns]
+        found = [(path_matcher(patterns, any_case=True), released) for patterns, released in lists if patterns]
+        return [(path_matcher(plain), ()), *found] if plain else found
 
     def skipped(path: str) -> bool:
         return bool(rules) and any(matches(path) and not _is_released(path, places) for matches, places in matchers())

@@ -97,7 +97,7 @@ class TypedPaths:
 
     def unmatched(self, pattern: str) -> OkfError | None:
         """Return the message for a pattern that matches nothing. It may be misspelt, and then protects nothing."""
-        if any(map(path_matcher([pattern.removeprefix("!")]), self.paths)):
+        if any(map(path_matcher([pattern.removeprefix("!")], any_case=pattern[0] != "!"), self.paths)):
             return None
         guess = nearest(pattern.strip("/"), {path.partition("/")[0] for path in self.paths})
         return OkfError(

@@ -1,11 +1,9 @@
 """Names that differ only in letter case, and names that cannot be synced.
 
-Some tests need a folder that ignores case: the temporary folder if it does, or else the one in OKFKIT_TEST_CASELESS.
+Some tests need a folder that ignores case, and are skipped without one. See the `caseless` fixture.
 """
 
 import os
-import tempfile
-from pathlib import Path
 
 import pytest
 
@@ -19,30 +17,8 @@ from okfkit_sync.status import read_status
 from tests.support.devices import Device
 from tests.support.vaults import git, make_vault
 
-NAMED_FOLDER = os.environ.get("OKFKIT_TEST_CASELESS")  # read now, since each test gets a clean environment
 NOTES = {"redis.md": "Redis holds the prices.\n\nIt is flushed\n\nat night.\n", "Projects/shop.md": "We sell tea.\n"}
 TWINS = {"todo.md": "Buy milk.\n", "Todo.md": "Call the bank.\n"}
-
-
-def ignores_case(folder):
-    with tempfile.NamedTemporaryFile(prefix="probe", dir=folder) as file:
-        return Path(folder, Path(file.name).name.upper()).exists()
-
-
-@pytest.fixture
-def caseless(tmp_path):
-    folder = tmp_path if ignores_case(tmp_path) else NAMED_FOLDER
-    if not folder:
-        pytest.skip("no folder that ignores letter case; name one in OKFKIT_TEST_CASELESS")
-    assert ignores_case(folder), f"{folder} tells letter case apart"
-    with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as own:
-        yield Path(own).resolve()
-
-
-@pytest.fixture
-def exact(tmp_path):
-    if ignores_case(tmp_path):
-        pytest.skip("the temporary folder ignores letter case, so it cannot hold two such names")
 
 
 def clone(devices, folder, ignorecase="true"):
@@ -136,7 +112,7 @@ def test_a_pulled_note_does_not_land_in_a_private_folder_of_other_capitals(devic
     mac.write("Diary/monday.md", "Private.\n")
     laptop.write("diary/plan.md", "For everyone.\n")
     laptop.sync()
-    mac.write(".okfkit/config.toml", 'format = 1\n[sync]\nexclude = ["/Diary/*.md"]\n')
+    mac.write(".okfkit/config.toml", 'format = 1\n[sync]\nexclude = ["/Diary/*.md", "!/diary/plan.md"]\n')
     assert "diary/plan.md has not arrived" in " ".join(settle(mac).notices)
     assert devices.pushed() == {*NOTES, "diary/plan.md"}
 
@@ -149,6 +125,27 @@ def test_a_hidden_folder_stays_hidden_under_other_capitals(caseless):
         with Cache(mac.vault) as cache:
             cache.refresh()
             assert cache.paths() == ["redis.md"]
+
+
+def test_a_rule_covers_its_folder_in_other_capitals_but_an_exception_does_not(devices):
+    settings = 'format = 1\n[notes]\nignore = ["Archive/"]\n[sync]\nexclude = ["Diary/*", "!Diary/plan.md"]\n'
+    laptop = devices.first(NOTES | {".okfkit/config.toml": settings})
+    for path in ("archive/old.md", "diary/monday.md", "diary/Plan.md"):
+        laptop.write(path, f"The words of {path}.\n")
+    laptop.sync()
+    assert devices.pushed() == {*NOTES, "archive/old.md"}
+    with Cache(laptop.vault) as cache:
+        cache.refresh()
+        assert "archive/old.md" not in cache.paths()
+
+
+def test_a_pulled_ignore_rule_in_other_capitals_frees_nothing(devices):
+    laptop, desk = devices.pair(NOTES | {".gitignore": "Diary/\n"})
+    laptop.write("Diary/monday.md", "Private words.\n")
+    laptop.sync()
+    desk.write(".gitignore", "diary/\n")
+    settle(desk, laptop)
+    assert "Private words" not in devices.history()
 
 
 def test_git_goes_on_ignoring_files_in_any_letter_case(devices, tmp_path):

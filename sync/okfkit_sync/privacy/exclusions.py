@@ -112,7 +112,9 @@ class Exclusions:
             return note in hold.patterns and not is_within(note, hold.released)
         if hold.source == _TOPICS_ONLY:
             return _is_outside_topics(path, hold.patterns[0]) and not is_a_topic()
-        return matches(hold.patterns, path) and not matches(self._rules.get(hold.source, ()), path)
+        any_case = hold.source in _EXCLUDING  # git may tell letter case apart in its own rules
+        now = self._rules.get(hold.source, ())
+        return matches(hold.patterns, path, any_case=any_case) and not matches(now, path, any_case=any_case)
 
     def is_dropped(self, path: str, is_a_topic: Callable[[], bool] = lambda: True) -> bool:
         """Return True if a rule that has been removed still keeps `path` here."""

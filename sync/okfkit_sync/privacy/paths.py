@@ -85,12 +85,12 @@ def stray_place(root: str, path: str) -> str | None:
 
 
 @functools.lru_cache(64)
-def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+def matcher(patterns: tuple[str, ...], *, any_case: bool = False) -> Callable[[str], bool]:
     from okfkit.base.patterns import path_matcher  # slow to import, and seldom needed
 
-    return path_matcher(patterns)
+    return path_matcher(patterns, any_case=any_case)
 
 
-def matches(patterns: Collection[str], path: str) -> bool:
+def matches(patterns: Collection[str], path: str, *, any_case: bool = True) -> bool:
     """Return True if the patterns match `path`, or the note that it is a conflicted copy of."""
-    return bool(patterns) and any(map(matcher(tuple(patterns)), {path, original_of(path) or path}))
+    return bool(patterns) and any(map(matcher(tuple(patterns), any_case=any_case), {path, original_of(path) or path}))

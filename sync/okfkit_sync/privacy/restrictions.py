@@ -18,7 +18,7 @@ def _safe_to_publish(repo: Repository, patterns: tuple[str, ...], known: list[st
     """Return the patterns that match a committed file. Any other could give away the name of an excluded one."""
     wanted = [pattern for pattern in patterns if not pattern.startswith("!")]
     paths = [] if set(wanted) <= set(known) else list(map(repo.vault_path, list_tree(repo, repo.head())))
-    return [pattern for pattern in wanted if pattern in known or any(map(matcher((pattern,)), paths))]
+    return [pattern for pattern in wanted if pattern in known or any(map(matcher((pattern,), any_case=True), paths))]
 
 
 def _still_hidden_patterns(repo: Repository) -> list[str]:
@@ -27,7 +27,7 @@ def _still_hidden_patterns(repo: Repository) -> list[str]:
         return []
     pushed = list(map(repo.vault_path, list_tree(repo, repo.resolve(upstream.tracking_ref))))
     patterns = (f"/{literal_pattern(place.rstrip('/'))}" for place in places)
-    return [pattern for pattern in patterns if any(map(matcher((pattern,)), pushed))]
+    return [pattern for pattern in patterns if any(map(matcher((pattern,), any_case=True), pushed))]
 
 
 def exchange_restrictions(repo: Repository, settings: Settings) -> None:
