@@ -1,6 +1,7 @@
 """Lets any layer name the steps of long work. Nothing is shown unless the command line has set a display.
 
-Do not refresh the cache inside a step: a display may use a thread, and notes are then parsed on one core only.
+A label is marked with `N_`, and translated only if it is shown. Print nothing inside a step. A step without a total is
+drawn from a thread, so do not refresh the cache inside one: notes would then be parsed on one core only.
 """
 
 import contextlib

@@ -4,7 +4,7 @@ import click
 
 from okfkit.base.language import _, ngettext, sentences
 from okfkit.cli.context import complete_note, current_vault, fresh_cache
-from okfkit.cli.output import has_terminal, json_option, print_diff, print_json, progress_bar, say
+from okfkit.cli.output import has_terminal, json_option, print_diff, print_json, say
 from okfkit.memory.caller import for_shell
 from okfkit.setup.adopt import AdoptionPlan, plan_adoption
 from okfkit.setup.adopt import adopt as adopt_notes
@@ -51,8 +51,7 @@ def adopt(paths: tuple[str, ...], project: str | None, dry_run: bool, diff: bool
     okfkit adopt Decisions --dry-run
     """
     cache = fresh_cache(current_vault())
-    with progress_bar(_("Reading the chosen notes")) as report:
-        plan = plan_adoption(cache, paths, project=project, progress=report)
+    plan = plan_adoption(cache, paths, project=project)
     notes = ngettext("{count:,} note", "{count:,} notes", len(plan.adoptions)).format(count=len(plan.adoptions))
     if not as_json:
         _preview(plan._replace(adoptions=[]) if diff else plan, in_full=dry_run)

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from okfkit.base.language import _
-from okfkit.cli.output import printable, progress_bar
+from okfkit.cli.output import printable
 from okfkit.vault.cache import Cache
 from okfkit.vault.note import id_of
 from okfkit.vault.root import Vault, find_vault, locate_vault
@@ -68,10 +68,9 @@ def recovered_vault(folder: str | None) -> Vault:
 
 
 def fresh_cache(vault: Vault) -> Cache:
-    """Open an up-to-date cache until the command ends. A long refresh shows a progress bar."""
+    """Open an up-to-date cache until the command ends."""
     cache = click.get_current_context().with_resource(Cache(vault))
-    with progress_bar(_("Reading notes")) as report:
-        cache.refresh(progress=report)
+    cache.refresh()
     return cache
 
 

@@ -103,7 +103,7 @@ def report(outcome: Outcome, options: dict[str, Any]) -> int:
 def _cache() -> Cache:
     """Open the cache for a change, which refreshes it under the lock.
 
-    Only an empty cache is refreshed here, because the first reading is long enough to need a progress bar.
+    Only an empty cache is refreshed here, so that other writers need not wait for the long first reading.
     """
     cache = click.get_current_context().with_resource(Cache(current_vault()))
     return cache if cache.count() else fresh_cache(cache.vault)

@@ -2,9 +2,8 @@
 
 import click
 
-from okfkit.base.language import _
 from okfkit.cli.context import current_vault, fresh_cache
-from okfkit.cli.output import json_option, print_json, progress_bar, say
+from okfkit.cli.output import json_option, print_json, say
 from okfkit.reports.graph import graph_text, open_graph, write_graph
 
 
@@ -20,8 +19,7 @@ def graph(out: str | None, no_open: bool, as_json: bool) -> None:
     okfkit graph --out ~/Desktop/memory.html --no-open
     """
     cache = fresh_cache(current_vault(any_folder=True))
-    with progress_bar(_("Writing the graph")) as report:
-        page = write_graph(cache, out, report)
+    page = write_graph(cache, out)
     opened = not no_open and open_graph(page)
     if as_json:
         print_json(page._asdict() | {"opened": opened})

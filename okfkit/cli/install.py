@@ -11,7 +11,7 @@ from okfkit.base.files import user_folder
 from okfkit.base.language import N_, _
 from okfkit.base.terminal import is_terminal
 from okfkit.cli.context import current_vault, named_vault
-from okfkit.cli.output import json_option, print_json, progress_bar, say
+from okfkit.cli.output import json_option, print_json, say
 from okfkit.hosts import dsh
 from okfkit.hosts.dsh import replace_predecessors
 from okfkit.hosts.install import hooked_events, install_host, installed, is_on_this_machine, uninstall_host
@@ -51,8 +51,7 @@ def _agent_vault(lines: list[str]) -> tuple[Vault, str | None]:
 
 def _build_index(vault: Vault) -> None:
     """Build the search index now, so that the very first prompt is answered."""
-    with progress_bar(_("Indexing notes")) as report:
-        catch_up(vault, report)
+    catch_up(vault)
 
 
 def _remains() -> str:

@@ -17,6 +17,7 @@ from okfkit.base.terminal import is_terminal
 from okfkit.base.version import VERSION
 from okfkit.cli.help import translate_click, translated
 from okfkit.cli.output import print_json, printable
+from okfkit.cli.progress import showing_progress
 
 
 class CommandEntry(NamedTuple):
@@ -208,7 +209,8 @@ def run(args: list[str], *, may_repeat: bool = True) -> int:
     _choose_language()
     try:
         color = False if os.environ.get("NO_COLOR") else None
-        status = translated(okfkit).main(args, "okfkit", standalone_mode=False, color=color)
+        with showing_progress("--json" not in args and _command_in(args) not in ("watch", *COMMANDS["For agents"])):
+            status = translated(okfkit).main(args, "okfkit", standalone_mode=False, color=color)
         print(end="", flush=True)  # a failure to write must show now, not at exit
         if (command := _command_in(args)) and command not in COMMANDS["For agents"]:
             _warn()

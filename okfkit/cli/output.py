@@ -1,10 +1,9 @@
-"""Prints text, tables, diffs, JSON and progress bars for the commands."""
+"""Prints text, tables, diffs and JSON for the commands."""
 
-import contextlib
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
@@ -57,30 +56,6 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     for row in cells:
         table.add_row(*row)
     Console(markup=False, emoji=False, highlight=False).print(table)
-
-
-@contextlib.contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """Yield a function to call with (done, total). The bar shows on a terminal, if there is enough work."""
-    with contextlib.ExitStack() as stack:
-        bar = None
-
-        def report(done: int, total: int) -> None:
-            nonlocal bar
-            if done >= total:  # the command may print before its next long step
-                stack.close()
-                bar = None
-            elif bar is None and total >= 500 and sys.stderr.isatty():
-                # Rich is slow to load, and most commands end before they need a bar.
-                from rich.console import Console
-                from rich.progress import Progress
-
-                bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
-                bar.add_task(label)
-            if bar is not None:
-                bar.update(bar.task_ids[0], completed=done, total=total)
-
-        yield report
 
 
 def has_terminal() -> bool:

@@ -10,7 +10,7 @@ import click
 from okfkit.base.language import _, sentences
 from okfkit.base.projects import project_named
 from okfkit.cli.context import current_vault, fresh_cache
-from okfkit.cli.output import json_option, print_json, print_table, printable, progress_bar, say
+from okfkit.cli.output import json_option, print_json, print_table, printable, say
 from okfkit.recall.attached import catch_up_attached
 from okfkit.recall.explain import Explanation
 from okfkit.recall.recaller import Recaller
@@ -128,9 +128,8 @@ def match(
     call = ToolCall(**done) if any(done.values()) else None
     text = "" if (call or titles) and not (words or batch) else _text(words, batch)
     vault = current_vault(or_here=True)
-    with progress_bar(_("Indexing notes")) as report:
-        catch_up(vault, report)
-        catch_up_attached(vault, report)
+    catch_up(vault)
+    catch_up_attached(vault)
     recaller = click.get_current_context().with_resource(Recaller(vault))
     turn = Turn(text, project_named(vault.root, project), standing=pinned)
 
@@ -188,9 +187,8 @@ def search(words: tuple[str, ...], project: str | None, batch: bool, as_json: bo
     """
     text, vault = _text(words, batch), current_vault(or_here=True)
     cache = fresh_cache(vault)
-    with progress_bar(_("Indexing notes")) as report:
-        index = click.get_current_context().with_resource(fresh_index(cache, report))
-        catch_up_attached(cache.vault, report)
+    index = click.get_current_context().with_resource(fresh_index(cache))
+    catch_up_attached(cache.vault)
     filters["project"] = project_named(vault.root, project) if project else None
     if batch:
         return _answer_lines(lambda line: {"results": search_index(index, line, **filters)})

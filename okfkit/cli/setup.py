@@ -6,7 +6,7 @@ import click
 
 from okfkit.base.language import _
 from okfkit.cli.context import current_vault, named_vault
-from okfkit.cli.output import has_terminal, json_option, print_json, printable, progress_bar, say
+from okfkit.cli.output import has_terminal, json_option, print_json, printable, say
 from okfkit.cli.questions import onboard
 from okfkit.reports.syncing import status_now
 from okfkit.setup.init import Announce, SetupResult, clone_vault, init_vault
@@ -77,29 +77,27 @@ def init(
     _at_most_one({"--topics-only": topics_only, "--read-only": read_only})
     named = folder or named_vault() or os.environ.get("OKFKIT_VAULT")
     here = enclosing_vault(os.getcwd()) or os.getcwd()
-    with progress_bar(_("Reading notes")) as report:
-        if has_terminal() and not (yes or as_json):
-            scope = "topics" if topics_only else "none" if read_only else None
-            given = {
-                "vault": named or ((remote or github or scope) and here),
-                "scope": scope,
-                "remote": remote or github,
-            }
-            flow = onboard({key: value for key, value in given.items() if value}, exclude)
-            if not flow.confirmed:
-                return 1
-            outcome = flow.finish(announce=say, progress=report)
-        else:
-            outcome = init_vault(
-                named or here,
-                remote=remote or "",
-                github=github or "",
-                topics_only=topics_only,
-                read_only=read_only,
-                exclude=exclude,
-                announce=_announcer(as_json),
-                progress=report,
-            )
+    if has_terminal() and not (yes or as_json):
+        scope = "topics" if topics_only else "none" if read_only else None
+        given = {
+            "vault": named or ((remote or github or scope) and here),
+            "scope": scope,
+            "remote": remote or github,
+        }
+        flow = onboard({key: value for key, value in given.items() if value}, exclude)
+        if not flow.confirmed:
+            return 1
+        outcome = flow.finish(announce=say)
+    else:
+        outcome = init_vault(
+            named or here,
+            remote=remote or "",
+            github=github or "",
+            topics_only=topics_only,
+            read_only=read_only,
+            exclude=exclude,
+            announce=_announcer(as_json),
+        )
     return _report(outcome, as_json)
 
 
@@ -115,8 +113,7 @@ def clone(source: str, folder: str, as_json: bool) -> int:
     okfkit clone git@HOST:OWNER/notes.git ~/Notes
     """
     _refuse_blanks(source, folder)
-    with progress_bar(_("Reading notes")) as report:
-        outcome = clone_vault(source, folder, announce=_announcer(as_json), progress=report)
+    outcome = clone_vault(source, folder, announce=_announcer(as_json))
     return _report(outcome, as_json)
 
 

@@ -12,7 +12,7 @@ from okfkit.base.language import _, ngettext
 from okfkit.base.terminal import is_terminal
 from okfkit.cli.context import complete_note, current_vault, fresh_cache
 from okfkit.cli.editor import edited_draft
-from okfkit.cli.output import json_option, print_diff, print_json, printable, progress_bar, say
+from okfkit.cli.output import json_option, print_diff, print_json, printable, say
 from okfkit.memory.caller import shell_agent
 from okfkit.reports.attached import sync_attached
 from okfkit.reports.syncing import require_set_up, status_now, sync_now
@@ -64,10 +64,7 @@ def sync(
 
         if notice := first_push_notice(vault):
             click.echo(printable(notice), err=as_json)
-    with progress_bar(_("Reading notes")) as report:
-        cycle = sync_now(
-            vault, push=not only_pull, diverged=diverged or None, rewrite=rewrite, reopen=reopen, progress=report
-        )
+    cycle = sync_now(vault, push=not only_pull, diverged=diverged or None, rewrite=rewrite, reopen=reopen)
     attached = list(sync_attached(vault, push=not only_pull))
     if as_json:
         moved = {key: getattr(cycle, key) for key in ("committed", "pulled", "pushed")}

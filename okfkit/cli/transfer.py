@@ -8,7 +8,7 @@ from okfkit.base.errors import OkfError
 from okfkit.base.language import N_, _
 from okfkit.base.settings.write import set_setting
 from okfkit.cli.context import current_vault, fresh_cache
-from okfkit.cli.output import has_terminal, json_option, print_json, progress_bar, say
+from okfkit.cli.output import has_terminal, json_option, print_json, say
 from okfkit.curation.llm.client import is_chosen
 from okfkit.memory.caller import shell_agent
 from okfkit.migrate.export import export_topics, write_export
@@ -95,8 +95,7 @@ def import_command(
     unanswered = follow is None and not paths and _asks_to_follow(vault, sources)
     if interactive and unanswered:
         follow = click.confirm(_("Also import what Claude Code saves from now on, in any project?"), default=True)
-    with progress_bar(_("Importing")) as progress:
-        reports = import_sources(vault, sources, dry_run=dry_run, progress=progress, days=days) if sources else []
+    reports = import_sources(vault, sources, dry_run=dry_run, days=days) if sources else []
     if follow is not None and not dry_run:
         set_setting(vault.root, _FOLLOW, follow)
     previews = import_sources(vault, offered, dry_run=True, days=days) if offered else []

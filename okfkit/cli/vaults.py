@@ -7,7 +7,7 @@ import click
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
 from okfkit.cli.context import current_vault, fresh_cache, name_argument
-from okfkit.cli.output import has_terminal, json_option, print_json, progress_bar, say
+from okfkit.cli.output import has_terminal, json_option, print_json, say
 from okfkit.memory.caller import shell_caller
 from okfkit.memory.share import Sharing, plan_sharing
 from okfkit.memory.share import share as share_topic
@@ -42,8 +42,7 @@ def add(source: str, name: str, projects: tuple[str, ...], into: str, as_json: b
     if not all(text.strip() for text in (source, *projects)):
         raise click.UsageError(_("An argument is empty. Is a shell variable not set?"))
     vault, warn = current_vault(), functools.partial(click.echo, err=True)
-    with progress_bar(_("Reading notes")) as report:
-        attachment = attach(vault, source, name, projects=projects, into=into, announce=warn, progress=report)
+    attachment = attach(vault, source, name, projects=projects, into=into, announce=warn)
     status = attached_status(attachment)
     if as_json:
         print_json(status)

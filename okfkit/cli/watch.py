@@ -13,7 +13,8 @@ import click
 from okfkit.base.language import _
 from okfkit.base.settings.files import checked
 from okfkit.cli.context import current_vault
-from okfkit.cli.output import progress_bar, say
+from okfkit.cli.output import say
+from okfkit.cli.progress import showing_progress
 from okfkit.reports.syncing import require_set_up
 from okfkit.vault.root import Vault, open_vault
 from okfkit.watch.attached import AttachedWatchers
@@ -60,8 +61,8 @@ def _watch_all(watcher: Watcher, attached: AttachedWatchers, is_idle: Callable[[
         return is_idle()
 
     _stop_on_signals(stop)
-    with progress_bar(_("Reading notes")) as report:
-        watcher.start(report)
+    with showing_progress():
+        watcher.start()
     watcher.run(finished)
 
 

@@ -12,6 +12,7 @@ from okfkit.base.database import is_sound
 from okfkit.base.digests import short_hash
 from okfkit.base.errors import OkfError
 from okfkit.base.language import N_, _
+from okfkit.base.progress import step
 from okfkit.base.projects import Project
 from okfkit.base.version import VERSION
 from okfkit.doctor.advice import LONG_CHARS, RULES, TopicGraph
@@ -186,10 +187,8 @@ def _project_counts(topics: Sequence[Topic], named: bool) -> Iterator[ProjectSum
         )
 
 
-def examine(cache: Cache, project: Project, *, named: bool = False) -> Diagnosis:
-    """Examine the topics of all projects, and the pins and named files of `project`. The cache must be fresh."""
-    with fresh_index(cache) as index:
-        checks, pins = run_checks(index), pinned_budget(index, project)
+def _examine(index: SearchIndex, project: Project, named: bool) -> Diagnosis:
+    cache, checks, pins = index.cache, run_checks(index), pinned_budget(index, project)
     graph = TopicGraph(cache.vault, {each.topic.id: each for each in list_topics(cache, Caller())}, cache.edges())
     live = [each.topic for each in graph.live()]
     scan = scan_duplicates(live, cache.vault.settings)
@@ -216,3 +215,9 @@ def examine(cache: Cache, project: Project, *, named: bool = False) -> Diagnosis
         all_duplicates=scan.complete,
         advice={rule: _(advice).format(long=LONG_CHARS) for rule, advice in ADVICE.items() if rule in fired},
     )
+
+
+def examine(cache: Cache, project: Project, *, named: bool = False) -> Diagnosis:
+    """Examine the topics of all projects, and the pins and named files of `project`. The cache must be fresh."""
+    with fresh_index(cache) as index, step(N_("Checking the vault")):
+        return _examine(index, project, named)

@@ -6,7 +6,8 @@ from typing import Any
 
 from okfkit.base.errors import OkfError
 from okfkit.base.files import read_if_present, write_atomically
-from okfkit.base.language import _
+from okfkit.base.language import N_, _
+from okfkit.base.progress import counted
 from okfkit.base.times import format_instant
 from okfkit.memory.fields import CUES
 from okfkit.memory.flow import Flow
@@ -37,7 +38,7 @@ def export_topics(cache: Cache, *, redacted: bool = False) -> dict[str, Any]:
     """Return the export. `import` reads back `id`, `written`, `private` and `text`, which is the file as it is."""
     topics, flow = [], Flow(cache)
     with fresh_times(cache.vault) as commit_times:
-        for entry in cache.entries():
+        for entry in counted(N_("Exporting topics"), cache.entries(), cache.count()):
             if not _is_exported(cache, entry) or not (note := cache.note(entry.path)):
                 continue
             try:

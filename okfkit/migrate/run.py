@@ -6,7 +6,8 @@ from collections.abc import Container, Mapping, Sequence
 from okfkit.base.errors import OkfError
 from okfkit.base.files import read_if_present, write_atomically
 from okfkit.base.git.log import EntryChange
-from okfkit.base.language import _
+from okfkit.base.language import N_, _
+from okfkit.base.progress import step
 from okfkit.base.settings.schema import Settings
 from okfkit.base.settings.write import set_setting
 from okfkit.base.times import DAY
@@ -34,7 +35,7 @@ from okfkit.recall.native import add_native_topics
 from okfkit.recall.workspace import update_derived
 from okfkit.reports.health import refresh_meta
 from okfkit.reports.syncing import require_set_up
-from okfkit.vault.cache import Cache, Progress
+from okfkit.vault.cache import Cache
 from okfkit.vault.note import id_of, revision_of
 from okfkit.vault.root import Vault, path_within
 from okfkit_sync.api import history
@@ -216,9 +217,9 @@ def _carry_out(target: PlannedVault, plan: ImportPlan, chosen: Mapping[str, obje
     return result
 
 
-def _catch_up(cache: Cache, reports: Sequence[ImportReport], progress: Progress | None) -> None:
+def _catch_up(cache: Cache, reports: Sequence[ImportReport]) -> None:
     """Update the index, so that the next prompt can recall the new topics, and the health note if the user must act."""
-    update_derived(cache, progress=progress)
+    update_derived(cache)
     if any(report.needs_user or report.proposed for report in reports):
         refresh_meta(cache)
 
@@ -228,7 +229,6 @@ def import_sources(
     sources: Sequence[ImportSource],
     *,
     dry_run: bool = False,
-    progress: Progress | None = None,
     days: int = DEFAULT_DAYS,
 ) -> list[ImportReport]:
     """Import the sources into the vault, and return a report for each. With `dry_run`, write nothing.
@@ -236,14 +236,15 @@ def import_sources(
     Transcripts are read for the last `days` only.
     """
     _check_vault(vault, sources)
-    read = [(source, _read(source, vault, days)) for source in sources]
+    with step(N_("Reading what to import")):
+        read = [(source, _read(source, vault, days)) for source in sources]
     read.sort(key=lambda pair: pair[1].tool == "dsh-memory")  # after dsh-ltm, which may have taken over its rows
     reports, settings = [], vault.settings
     review = any(source.kind == SourceKind.MEMORY for source in sources) and waits_for_review(vault)
     if not dry_run and (repo := synced_repository(vault)):
         finish_interrupted(repo)  # an earlier import may have been killed among its commits
     with Cache(vault) as cache:
-        with changing(cache, Caller(dry_run=dry_run)):
+        with changing(cache, Caller(dry_run=dry_run)), step(N_("Importing")):
             target = PlannedVault(Ledger(cache))
             plans = [_plan(target, source, contents, review) for source, contents in read]
             for plan in plans:
@@ -254,7 +255,7 @@ def import_sources(
                 report = make_report(plan, tuned, dry_run, uncommitted, settings)
                 reports.append(report._replace(remarks=report.remarks + remarks))
         if not dry_run and (any(plan.files for plan in plans) or any(report.proposed for report in reports)):
-            _catch_up(cache, reports, progress)
+            _catch_up(cache, reports)
     return reports
 
 

@@ -13,7 +13,6 @@ from okfkit.base.projects import Project
 from okfkit.recall.view import View
 from okfkit.recall.workspace import Workspace, catch_up, catch_up_in_background
 from okfkit.vault.attached import Attachment, attachments
-from okfkit.vault.cache import Progress
 from okfkit.vault.root import Vault
 
 T = TypeVar("T")
@@ -22,11 +21,11 @@ TIMEOUT = 1.5  # seconds for all attached vaults together; only a disk that hang
 FAILURES = (OkfError, OSError, sqlite3.Error)  # `okfkit status` tells the user what is wrong with the vault
 
 
-def catch_up_attached(vault: Vault, progress: Progress | None = None) -> None:
+def catch_up_attached(vault: Vault) -> None:
     """Bring the index of each attached vault up to date, however long that takes."""
     for attachment in attachments(vault):
         with contextlib.suppress(*FAILURES):
-            catch_up(attachment.open(), progress)
+            catch_up(attachment.open())
 
 
 class _Opened:

@@ -11,7 +11,6 @@ from okfkit.recall.titles import opening_titles
 from okfkit.recall.usage import log_turn
 from okfkit.recall.view import View
 from okfkit.recall.workspace import Workspace
-from okfkit.vault.cache import Progress
 from okfkit.vault.note import path_of
 from okfkit.vault.root import Vault
 
@@ -46,10 +45,10 @@ class Recaller:
         """Take the settings of the same vault, opened again."""
         self.vault = self.cache.vault = vault
 
-    def refresh(self, progress: Progress | None = None) -> None:
+    def refresh(self) -> None:
         """Catch up fully, waiting if need be."""
-        self.workspace.refresh(progress)
-        catch_up_attached(self.vault, progress)
+        self.workspace.refresh()
+        catch_up_attached(self.vault)
         self._current = True
 
     def _read(self, turn: Turn, reader: Callable[[View], T], *, refresh: bool = False, rebuild: bool = True) -> T:

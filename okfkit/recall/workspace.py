@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterator
 from okfkit.base.database import LONG_WAIT
 from okfkit.base.files import write_atomically
 from okfkit.recall.index.store import SearchIndex
-from okfkit.vault.cache import Cache, Progress
+from okfkit.vault.cache import Cache
 from okfkit.vault.cache.backlinks import write_backlinks
 from okfkit.vault.cache.commit_times import CommitTimes
 from okfkit.vault.cache.file_events import SavedNotes
@@ -27,18 +27,18 @@ _PAUSE = 5  # seconds between two starts of a background process
 
 
 @contextlib.contextmanager
-def fresh_cache(vault: Vault, progress: Progress | None = None) -> Iterator[Cache]:
+def fresh_cache(vault: Vault) -> Iterator[Cache]:
     """Open the cache of parsed notes, up to date with the disk."""
     with Cache(vault) as cache:
-        cache.refresh(progress=progress)
+        cache.refresh()
         yield cache
 
 
 @contextlib.contextmanager
-def fresh_index(cache: Cache, progress: Progress | None = None) -> Iterator[SearchIndex]:
+def fresh_index(cache: Cache) -> Iterator[SearchIndex]:
     """Open the search index, up to date with a fresh cache."""
     with SearchIndex(cache) as index:
-        index.update(progress=progress)
+        index.update()
         yield index
 
 
@@ -50,17 +50,17 @@ def fresh_times(vault: Vault) -> Iterator[CommitTimes]:
         yield times
 
 
-def update_derived(cache: Cache, paths: Collection[str] | None = None, progress: Progress | None = None) -> None:
+def update_derived(cache: Cache, paths: Collection[str] | None = None) -> None:
     """Update all derived data after okfkit has written these notes, or any notes if `paths` is None."""
-    cache.refresh(paths, progress=progress)
-    with fresh_index(cache, progress), fresh_times(cache.vault):
+    cache.refresh(paths)
+    with fresh_index(cache), fresh_times(cache.vault):
         if cache.vault.initialised:
             write_backlinks(cache)
 
 
-def catch_up(vault: Vault, progress: Progress | None = None) -> None:
+def catch_up(vault: Vault) -> None:
     """Update everything that recall reads, however long that takes. No file in the vault is written."""
-    with fresh_cache(vault, progress) as cache, fresh_index(cache, progress), fresh_times(vault):
+    with fresh_cache(vault) as cache, fresh_index(cache), fresh_times(vault):
         pass
 
 
@@ -140,9 +140,9 @@ class Workspace:
     def close(self) -> None:
         self._opened.close()
 
-    def refresh(self, progress: Progress | None = None) -> None:
+    def refresh(self) -> None:
         """Catch up fully, waiting for other processes if need be."""
-        catch_up(self.cache.vault, progress)
+        catch_up(self.cache.vault)
         for store in (self.index, self.times):
             store.reopen_if_replaced()
         if self.notes.events:

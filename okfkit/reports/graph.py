@@ -21,7 +21,7 @@ from okfkit.base.language import _, language
 from okfkit.base.secrets import mask_secrets
 from okfkit.recall.workspace import fresh_times
 from okfkit.reports.graph_notes import Reading, Readings, script_json
-from okfkit.vault.cache import Cache, Entry, Progress
+from okfkit.vault.cache import Cache, Entry
 from okfkit.vault.cache.commit_times import CommitTimes
 from okfkit.vault.conflicts import original_of
 from okfkit.vault.generated import MARK, SHAREABLE, is_generated, meta_path, write_generated
@@ -225,7 +225,7 @@ def _chosen_file(out: str) -> str:
     return file
 
 
-def write_graph(cache: Cache, out: str | None = None, progress: Progress | None = None) -> GraphPage:
+def write_graph(cache: Cache, out: str | None = None) -> GraphPage:
     """Write the page from a refreshed cache. A folder that is not set up as a vault gets nothing written into it."""
     vault = cache.vault
     if out:
@@ -235,7 +235,7 @@ def write_graph(cache: Cache, out: str | None = None, progress: Progress | None 
     is_private = _private_test(vault, file)
     with fresh_times(vault) as times, Readings(cache) as stored, transaction(cache.db, write=False):
         entries = list(filter(_is_drawn, cache.entries()))
-        readings = stored.of(entries, progress)
+        readings = stored.of(entries)
         notes = {entry: readings[entry.path] for entry in entries if not (is_private and is_private(entry.path))}
         nodes = _nodes(cache, times, notes)
         links = _links(cache, [entry.path for entry in notes])

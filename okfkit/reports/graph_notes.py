@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 from okfkit.base.database import LONG_WAIT, CacheStore, damage, transaction
 from okfkit.base.digests import short_hash
+from okfkit.base.language import N_
 from okfkit.base.processes import map_on_cores
+from okfkit.base.progress import counted
 from okfkit.base.secrets import mask_secrets, own_secrets
 from okfkit.base.settings.schema import Settings
 from okfkit.base.version import VERSION
-from okfkit.vault.cache import Cache, Entry, Progress
+from okfkit.vault.cache import Cache, Entry
 from okfkit.vault.note import Note
 from okfkit.vault.parse.plain_text import Block, BlockKind, paragraphs, read_blocks, shorten, with_link_labels
 from okfkit.vault.redaction import redact_note, topic_of
@@ -81,20 +83,20 @@ class Readings(CacheStore):
         self.cache = cache
         super().__init__(cache.vault.cache_file(f"graph-{VERSION}-{FORMAT}.db"), _SCHEMA, LONG_WAIT)
 
-    def of(self, entries: list[Entry], progress: Progress | None) -> dict[str, Reading]:
+    def of(self, entries: list[Entry]) -> dict[str, Reading]:
         """Return the reading of each of these notes by its path, and forget all other notes."""
         readings: dict[str, Reading] = {}
 
         def load() -> bool:
             with transaction(self.db):
-                self._update(entries, progress)
+                self._update(entries)
                 readings.update(self._stored())
             return True
 
         self._repairing(load, load, give_up_if_busy=False)
         return readings
 
-    def _update(self, entries: list[Entry], progress: Progress | None) -> None:
+    def _update(self, entries: list[Entry]) -> None:
         settings = self.cache.vault.settings
         secrets = short_hash(repr(own_secrets(settings)).encode(), 16)
         wanted = {entry.path: entry.revision + secrets for entry in entries}
@@ -104,10 +106,8 @@ class Readings(CacheStore):
         missing = [path for path, version in wanted.items() if stored.get(path) != version]
         read, notes = functools.partial(_read, settings), self.cache.notes(missing)
         rows = map(read, notes) if len(missing) < _WORTH_A_POOL else map_on_cores(read, notes)
-        for done, (path, facts, content) in enumerate(rows, 1):
+        for path, facts, content in counted(N_("Writing the graph"), rows, len(missing)):
             self.db.execute("INSERT INTO readings VALUES (?, ?, ?, ?)", [path, wanted[path], facts, content])
-            if progress:
-                progress(done, len(missing))
 
     def _stored(self) -> dict[str, Reading]:
         try:

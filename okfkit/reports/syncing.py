@@ -7,7 +7,6 @@ from okfkit.base.failures import explain
 from okfkit.base.language import _
 from okfkit.recall.workspace import fresh_cache
 from okfkit.reports.health import refresh_meta
-from okfkit.vault.cache import Progress
 from okfkit.vault.root import Vault, open_vault
 from okfkit_sync.api.history import find_repository
 from okfkit_sync.api.status import SyncStatus, read_status, remember_status
@@ -22,10 +21,10 @@ def require_set_up(vault: Vault) -> Vault:
     return vault
 
 
-def publish_status(vault: Vault, status: SyncStatus, progress: Progress | None = None) -> SyncStatus:
+def publish_status(vault: Vault, status: SyncStatus) -> SyncStatus:
     """Refresh `meta/` and return the status. A failure to write becomes a notice, so the sync's result still shows."""
     try:
-        with fresh_cache(open_vault(vault.root), progress) as cache:  # a pull may have changed the settings
+        with fresh_cache(open_vault(vault.root)) as cache:  # a pull may have changed the settings
             refresh_meta(cache, status)
     except (OkfError, OSError) as error:
         return status._replace(notices=[*status.notices, str(explain(error))])
@@ -46,11 +45,10 @@ def sync_now(
     diverged: Literal["join", "follow"] | None = None,
     rewrite: bool = False,
     reopen: bool = False,
-    progress: Progress | None = None,
 ) -> Cycle:
     """Sync once. The result leaves out the warnings about signing and hooks that a command has already shown."""
     cycle = run_cycle(require_set_up(vault), pull=pull, push=push, diverged=diverged, rewrite=rewrite, reopen=reopen)
-    status = publish_status(vault, cycle.status, progress)
+    status = publish_status(vault, cycle.status)
     if repo := find_repository(vault):
         standing = standing_warnings(repo)
         notices = [notice for notice in status.notices if notice not in standing] + take_new_warnings(repo)

@@ -5,11 +5,12 @@ Only properties are added; the text stays as it is. A missing title is taken fro
 
 import os
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from okfkit.base.errors import OkfError
-from okfkit.base.language import _, sentences
+from okfkit.base.language import N_, _, sentences
+from okfkit.base.progress import counted
 from okfkit.base.secrets import find_secrets
 from okfkit.memory.caller import shell_caller
 from okfkit.memory.lifecycle import FORMER
@@ -185,12 +186,11 @@ def plan_adoption(
     names: Sequence[str],
     *,
     project: str | None = None,
-    progress: Callable[[int, int], None] | None = None,
 ) -> AdoptionPlan:
     """Return what adopting these notes and folders would change. If `project` is None, each note keeps its own."""
     plan = AdoptionPlan([], [], [])
     paths = list(dict.fromkeys(path for name in names for path in _named(cache, name)))
-    for done, note in enumerate(cache.notes(paths), 1):
+    for note in counted(N_("Reading the chosen notes"), cache.notes(paths), len(paths)):
         before = content_of(cache, note)
         text = before.decode(errors="replace")
         if passed := _obstacle(cache, note, text):
@@ -204,8 +204,6 @@ def plan_adoption(
             else:
                 plan.adoptions.append(_adoption(note._replace(meta=note.meta | keys)))
                 plan.changes.append(FileChange(note.path, before, after.encode()))
-        if progress:
-            progress(done, len(paths))
     return plan
 
 

@@ -15,7 +15,6 @@ from okfkit.recall.workspace import catch_up
 from okfkit.setup.init import Announce, clone_vault
 from okfkit.setup.vault_folder import checked_root
 from okfkit.vault.attached import Attachment, attachment_named, attachments, write_attachments
-from okfkit.vault.cache import Progress
 from okfkit.vault.root import Vault, is_initialised, open_vault, path_within, vault_root
 
 
@@ -53,9 +52,9 @@ def _is_working_folder(source: str) -> bool:
     return os.path.isdir(folder) and not all(os.path.exists(os.path.join(folder, name)) for name in ("HEAD", "objects"))
 
 
-def _clone(vault: Vault, source: str, root: str, announce: Announce | None, progress: Progress | None) -> None:
+def _clone(vault: Vault, source: str, root: str, announce: Announce | None) -> None:
     try:
-        clone_vault(source, root, convert=False, progress=progress)
+        clone_vault(source, root, convert=False)
     finally:
         if not vault.settings.default_vault:  # the clone has made itself the default, where saves would go
             unset_setting(None, "default_vault")
@@ -75,7 +74,6 @@ def attach(
     projects: Sequence[str] = (),
     into: str = "",
     announce: Announce | None = None,
-    progress: Progress | None = None,
 ) -> Attachment:
     """Attach a folder where it is, or clone an address or GitHub's OWNER/NAME `into` a folder and attach that.
 
@@ -88,8 +86,8 @@ def attach(
     root = vault_root(source) if is_here else checked_root(into or os.path.join("~", f"okfkit-{name}"))
     _check_place(vault, name, root)
     if not is_here:
-        _clone(vault, source, root, announce, progress)
-    catch_up(open_vault(root), progress)
+        _clone(vault, source, root, announce)
+    catch_up(open_vault(root))
     identify(vault.root, register=True)  # so that the list follows the user's vault when it moves
     with settings_lock():
         attached = {old.name: old for old in attachments(vault)} | {name: Attachment(name, root, chosen)}

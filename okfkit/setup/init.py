@@ -20,7 +20,7 @@ from okfkit.setup import messages, obsidian, repository, vault_folder
 from okfkit.setup.probe import Remote, checked_url, create_on_github, look_at, look_on_github, names_repository
 from okfkit.setup.repository import SETUP_SUBJECT, about_creation, check_outside, remote_url, set_remote
 from okfkit.setup.vault_folder import FileCount, exclusions, survey
-from okfkit.vault.cache import Cache, Progress
+from okfkit.vault.cache import Cache
 from okfkit.vault.root import Vault, is_initialised, open_vault
 from okfkit_sync.api.files import swap_file
 from okfkit_sync.api.history import synced_repository
@@ -91,14 +91,14 @@ def _apply(root: str, settings: Mapping[str, object]) -> None:
             set_setting(root, key, value)
 
 
-def _add_files(vault: Vault, progress: Progress | None) -> list[str]:
+def _add_files(vault: Vault) -> list[str]:
     """Write the files that the vault lacks, and return their paths.
 
     Only a new vault gets the files for Obsidian, so that those a user has deleted do not come back.
     """
     files: dict[str, str] = {}
     if not vault.initialised:
-        with fresh_cache(vault, progress) as cache:
+        with fresh_cache(vault) as cache:
             vault = vault._replace(settings=Settings(vault.settings.chosen | vault_folder.choose_folders(cache)))
             files = obsidian.missing_files(vault, cache.files())
         templates = [path for path in files if path.endswith(".md")]
@@ -147,7 +147,6 @@ def set_up(
     push: bool = True,
     convert: bool = True,
     announce: Announce | None = None,
-    progress: Progress | None = None,
 ) -> SetupResult:
     """Do the writing for `init_vault` and `clone_vault`, given a `planned_vault` and a remote that was checked.
 
@@ -175,7 +174,7 @@ def set_up(
         say(_connect(open_vault(root), remote))
         if remote.has_history and not (convert or is_initialised(root)):
             return SetupResult(vault, lines, read_status(open_vault(root)), [], False)
-    added = _add_files(open_vault(root), progress)
+    added = _add_files(open_vault(root))
     vault = open_vault(root)
     say(_claim_default(vault))
     say(*messages.about_files(vault, added), *messages.about_sync_tools(vault))
@@ -187,9 +186,9 @@ def set_up(
         commit_paths(vault, added, SETUP_SUBJECT)
     # In a repository of the user's own, what they have not committed waits until they ask for a sync.
     cycle = run_cycle(vault, commit=is_new or exchange, pull=exchange, push=exchange)
-    status = publish_status(vault, cycle.status, progress)
+    status = publish_status(vault, cycle.status)
     vault = open_vault(root)
-    catch_up(vault, progress)  # now, so that the very first prompt is answered
+    catch_up(vault)  # now, so that the very first prompt is answered
     with Cache(vault) as cache:
         say(*describe(status), *messages.about_next_steps(cache))
     # Unpushed work is no problem, unless the user asked for a push.
@@ -207,7 +206,6 @@ def init_vault(
     exclude: Sequence[str] = (),
     settings: Mapping[str, object] | None = None,
     announce: Announce | None = None,
-    progress: Progress | None = None,
 ) -> SetupResult:
     """Make `folder` a vault, creating it if needed, and sync it if a `remote` or a `github` repository is named.
 
@@ -224,7 +222,7 @@ def init_vault(
         wanted["sync.enabled"] = not read_only
     if topics_only:
         wanted["sync.scope"] = "topics"
-    return set_up(vault, destination, wanted, announce=announce, progress=progress)
+    return set_up(vault, destination, wanted, announce=announce)
 
 
 def _source(text: str, settings: Settings) -> Remote:
@@ -248,7 +246,6 @@ def clone_vault(
     *,
     convert: bool = True,
     announce: Announce | None = None,
-    progress: Progress | None = None,
 ) -> SetupResult:
     """Clone a vault into an empty folder.
 
@@ -270,5 +267,4 @@ def clone_vault(
         push=not remote.has_history,
         convert=convert,
         announce=announce,
-        progress=progress,
     )

@@ -19,7 +19,6 @@ from okfkit.setup.probe import Remote, names_repository
 from okfkit.setup.questions import KEEP, NO, NONE, YES, Choice, Question, read_answer, yes_or_no
 from okfkit.setup.repository import is_kept_elsewhere, remote_url, usable_repository
 from okfkit.setup.vault_folder import FileCount, exclusions, survey
-from okfkit.vault.cache import Progress
 from okfkit.vault.root import Vault
 from okfkit_sync.api.hosting import without_credentials
 
@@ -209,7 +208,7 @@ class Onboarding:
         elif own := [key for key in self._answers if key not in self._given]:
             del self._answers[own[-1]]
 
-    def finish(self, *, announce: Announce | None = None, progress: Progress | None = None) -> SetupResult:
+    def finish(self, *, announce: Announce | None = None) -> SetupResult:
         """Set the vault up as the answers say."""
         if not self.confirmed:
             raise OkfError(_("Cancelled. Nothing was changed."))
@@ -228,7 +227,6 @@ class Onboarding:
             exclude=self._exclude,
             settings=settings,
             announce=announce,
-            progress=progress,
         )
 
     def _steps(self) -> Iterator[tuple[str, Callable[[], Question]]]:

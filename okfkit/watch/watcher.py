@@ -19,7 +19,7 @@ from okfkit.reports.health import refresh_meta, refreshing_meanwhile
 from okfkit.reports.settings_warnings import new_warnings
 from okfkit.reports.status import finding_text, findings_text
 from okfkit.reports.syncing import require_set_up
-from okfkit.vault.cache import Cache, Progress
+from okfkit.vault.cache import Cache
 from okfkit.vault.renames import hold_moved
 from okfkit.vault.root import Vault, is_initialised, open_vault, settings_files
 from okfkit.watch.events import EVERYTHING, FileEvents
@@ -316,10 +316,10 @@ class Watcher:
         if (due.read or synced) and not self._stopping:
             self._warm_caches()
 
-    def start(self, progress: Progress | None = None) -> None:
+    def start(self) -> None:
         """Catch up with the vault. The first `step` then pulls."""
         self._load_settings()
-        self._cache.refresh(progress=progress)  # before there is a second thread, this can use every core
+        self._cache.refresh()  # before there is a second thread, this can use every core
         self._rescan()
         self._refresh(None)
         self._reporter.started(self._cache)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from okfkit.base.errors import OkfError
-from okfkit.base.language import ngettext
+from okfkit.base.language import N_, ngettext
+from okfkit.base.progress import step
 from okfkit.vault.root import Vault
 from okfkit_sync.apply.changes import finish_change
 from okfkit_sync.apply.files import read_unapplied
@@ -188,7 +189,8 @@ def run_cycle(
     run = _Run(repo, commit, pull or push, push, unsettled, back_off, Answers(diverged, rewrite, reopen))
     problem = None
     try:
-        _run_steps(run)
+        with step(N_("Syncing")):
+            _run_steps(run)
     except OkfError as error:
         record_failure(vault, problem := problem_of(error))
         with contextlib.suppress(OkfError):

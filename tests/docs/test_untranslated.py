@@ -51,7 +51,7 @@ PROSE = re.compile(
     )"""
 )
 # In what these calls show, even one word counts.
-SHOWING = re.compile(r"say|print_table|progress_bar|step|counted|OkfError|click\.(echo|confirm|prompt|UsageError)")
+SHOWING = re.compile(r"say|print_table|step|counted|OkfError|click\.(echo|confirm|prompt|UsageError)")
 WORD = re.compile(r"(?<![^\s(])[A-Za-z]{2,}(?![^\s).,:?])")
 
 

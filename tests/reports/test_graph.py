@@ -2,11 +2,13 @@ import json
 import os
 import re
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 from okfkit.base.errors import OkfError
+from okfkit.base.progress import shown_by
 from okfkit.base.settings.write import set_setting
 from okfkit.recall.workspace import fresh_cache
 from okfkit.reports.graph import write_graph
@@ -70,8 +72,8 @@ def test_a_later_page_follows_edits_removals_and_the_list_of_secrets(vault, tmp_
 def test_only_changed_notes_are_read_again_and_a_damaged_cache_is_rebuilt(vault):
     def notes_read():
         totals = []
-        with fresh_cache(vault) as cache:
-            write_graph(cache, progress=lambda done, total: totals.append(total))
+        with fresh_cache(vault) as cache, shown_by(lambda label, total: nullcontext(lambda: totals.append(total))):
+            write_graph(cache)
         return len(totals)
 
     write(vault, "a.md", "A.")

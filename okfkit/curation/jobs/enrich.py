@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from okfkit.base.errors import OkfError
-from okfkit.base.language import _, language
+from okfkit.base.language import N_, _, language
+from okfkit.base.progress import counted
 from okfkit.curation.llm.client import Declined, Model, ModelError, TooLong, chosen_model
 from okfkit.curation.llm.prompts import LANGUAGE_NAMES, enrich_instructions, request_for
 from okfkit.curation.llm.replies import ENRICHING, Unreadable, among, operations_in
@@ -101,7 +102,7 @@ def _ask(run: Run, model: Model, batch: list[Topic], languages: Sequence[str]) -
 def _answers(run: Run, model: Model, plan: Plan) -> Iterator[tuple[str, Cues]]:
     """Yield each topic's id with the model's cues. A batch that fails is left for the next run."""
     failures = 0
-    for batch in plan.batches:
+    for batch in counted(N_("Waiting for the model"), plan.batches, len(plan.batches)):
         try:
             yield from _ask(run, model, batch, plan.languages).items()
         except Declined as error:

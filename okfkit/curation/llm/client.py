@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 from okfkit.base.errors import OkfError
-from okfkit.base.language import _
+from okfkit.base.language import N_, _
+from okfkit.base.progress import step
 from okfkit.base.settings.schema import Settings
 
 T = TypeVar("T")
@@ -89,7 +90,8 @@ def is_reachable(settings: Settings, *, routed: bool) -> bool:
 def _ask(back_end: Callable[[Request], Reply], request: Request, *, stops_itself: bool = False) -> str:
     """Return the back end's answer. One that `stops_itself` runs in this thread, so that it can end its process."""
     try:
-        reply = back_end(request) if stops_itself else within(request.timeout, lambda: back_end(request))
+        with step(N_("Waiting for the model")):
+            reply = back_end(request) if stops_itself else within(request.timeout, lambda: back_end(request))
     except TimeoutError:
         raise ModelError(
             _("The model did not answer within {seconds:g} seconds.").format(seconds=request.timeout),

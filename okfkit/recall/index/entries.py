@@ -8,12 +8,14 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from okfkit.base.language import N_
+from okfkit.base.progress import counted, step
 from okfkit.base.settings.schema import Settings
 from okfkit.recall.index.bm25 import IndexedFields, impacts
 from okfkit.recall.index.cues import Cue, cues_of, replace_cues
 from okfkit.recall.index.postings import PostingsBatch
 from okfkit.recall.text.tokenize import tokenize
-from okfkit.vault.cache import Cache, Progress
+from okfkit.vault.cache import Cache
 from okfkit.vault.excerpt import ExcerptSource, excerpt_of, source_of
 from okfkit.vault.named_files import named_files
 from okfkit.vault.note import Note, pack_note, unpack_note
@@ -113,18 +115,15 @@ def _entries(cache: Cache, paths: list[str]) -> Iterator[_Entry]:
     return map_on_cores(functools.partial(_entry_of_packed, settings), packed)
 
 
-def write_notes(
-    db: sqlite3.Connection, cache: Cache, wanted: list[str], unwanted: Iterable[str], progress: Progress | None
-) -> None:
+def write_notes(db: sqlite3.Connection, cache: Cache, wanted: list[str], unwanted: Iterable[str]) -> None:
     """Index the `wanted` notes and remove the `unwanted` ones, inside the caller's transaction."""
     batch = PostingsBatch(db)
     for path in unwanted:
         db.execute("DELETE FROM cards WHERE id = ?", [removed := batch.remove(path)])
         replace_cues(db, removed, ())
-    for done, entry in enumerate(_entries(cache, wanted), 1):
+    for entry in counted(N_("Indexing notes"), _entries(cache, wanted), len(wanted)):
         note = batch.put(entry.path, entry.fields, zip(entry.terms.split(), entry.impacts, strict=True))
         db.execute("INSERT OR REPLACE INTO cards VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [note, *entry.card])
         replace_cues(db, note, entry.cues)
-        if progress:
-            progress(done, len(wanted))
-    batch.finish()
+    with step(N_("Indexing notes")):
+        batch.finish()

@@ -20,7 +20,7 @@ from okfkit.base.projects import Project
 from okfkit.base.secrets import own_secrets
 from okfkit.base.version import VERSION
 from okfkit.recall.index import cues, postings
-from okfkit.vault.cache import Cache, Progress
+from okfkit.vault.cache import Cache
 from okfkit.vault.conflicts import original_of
 from okfkit.vault.excerpt import Excerpt
 from okfkit.vault.note import id_of
@@ -129,7 +129,7 @@ class SearchIndex(CacheStore):
         except sqlite3.DatabaseError as error:
             return is_damage(error)
 
-    def update(self, *, at_most: int | None = None, progress: Progress | None = None) -> bool:
+    def update(self, *, at_most: int | None = None) -> bool:
         """Index what has changed in the cache, and return True.
 
         With `at_most`, do nothing and return False if more notes have changed or another process is writing.
@@ -137,10 +137,10 @@ class SearchIndex(CacheStore):
 
         def rebuild() -> bool:
             self.cache.refresh(at_most=at_most)  # the damage may have been there
-            return self._update(at_most, progress)
+            return self._update(at_most)
 
         self.reopen_if_replaced()
-        return self._repairing(lambda: self._update(at_most, progress), rebuild, give_up_if_busy=at_most is not None)
+        return self._repairing(lambda: self._update(at_most), rebuild, give_up_if_busy=at_most is not None)
 
     def read(self, reader: Callable[[], T], *, rebuild: bool = True) -> T:
         """Run `reader` on a consistent state of the index. If it meets damage, rebuild the index and run it again."""
@@ -157,7 +157,7 @@ class SearchIndex(CacheStore):
         self.update()
         return reader()
 
-    def _update(self, at_most: int | None, progress: Progress | None) -> bool:
+    def _update(self, at_most: int | None) -> bool:
         types, secrets = repr(self.cache.vault.settings.recall.types), self._secrets()
         if self.state == (self.cache.cursor, types, secrets):
             return True
@@ -176,7 +176,7 @@ class SearchIndex(CacheStore):
             if wanted or unwanted:
                 from okfkit.recall.index.entries import write_notes
 
-                write_notes(self.db, self.cache, wanted, unwanted, progress)
+                write_notes(self.db, self.cache, wanted, unwanted)
             self._note_copies(changes.changed, None if changes.complete else changes.removed)
             self.db.execute("UPDATE state SET cursor = ?, types = ?, secrets = ?", [changes.cursor, types, secrets])
         return True

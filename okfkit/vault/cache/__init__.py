@@ -10,7 +10,6 @@ from okfkit.base.database import LONG_WAIT, CacheStore, damage, discard, transac
 from okfkit.base.errors import OkfError
 from okfkit.base.version import VERSION
 from okfkit.vault.cache.resolver import Resolution, Resolver, link_name, name_key
-from okfkit.vault.cache.update import Progress as Progress
 from okfkit.vault.cache.update import load_note, update
 from okfkit.vault.note import Link, Note, Via, unpack_note
 from okfkit.vault.root import Vault
@@ -73,9 +72,7 @@ class Cache(CacheStore):
         self.vault = vault
         super().__init__(vault.cache_file(f"notes-{VERSION}-{FORMAT}.db"), _SCHEMA, wait)
 
-    def refresh(
-        self, only: Collection[str] | None = None, *, at_most: int | None = None, progress: Progress | None = None
-    ) -> bool:
+    def refresh(self, only: Collection[str] | None = None, *, at_most: int | None = None) -> bool:
         """Update the cache from the disk. If file events show that `only` some paths changed, the scan is skipped.
 
         With `at_most`, do nothing and return False if more notes than that need reading, or if another process is
@@ -84,8 +81,8 @@ class Cache(CacheStore):
         if self.reopen_if_replaced():
             only = None
         return self._repairing(
-            lambda: self._refresh(only, at_most, progress),
-            lambda: self._refresh(None, at_most, progress),
+            lambda: self._refresh(only, at_most),
+            lambda: self._refresh(None, at_most),
             give_up_if_busy=at_most is not None,
         )
 
@@ -125,7 +122,7 @@ class Cache(CacheStore):
         skipped = dict(self.db.execute(query)) | differences
         return follow_renames(self.vault, skipped, differences, lambda path: self._stamp(path) == Stamp.GONE)
 
-    def _refresh(self, only: Collection[str] | None, at_most: int | None, progress: Progress | None) -> bool:
+    def _refresh(self, only: Collection[str] | None, at_most: int | None) -> bool:
         if at_most is None:
             from okfkit.vault.hiding import accept_local_edits  # it may run git, which the hook never does
 
@@ -145,7 +142,7 @@ class Cache(CacheStore):
         with transaction(self.db):
             if self.db.execute("SELECT generation, rules FROM state").fetchone() != before:
                 differences = self._differences(only, rules)  # another process has just done some of the work
-            update(self, differences, progress)
+            update(self, differences)
             self.db.execute("UPDATE state SET rules = ?", [repr(rules)])
         return True
 

@@ -4,12 +4,13 @@ import functools
 import json
 import os
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from okfkit.base.database import IN_LIST
 from okfkit.base.errors import OkfError
 from okfkit.base.language import N_
+from okfkit.base.progress import counted
 from okfkit.vault.cache.resolver import Resolver, link_name, name_key
 from okfkit.vault.note import Note, ReadProblem, pack_note, revision_of
 from okfkit.vault.parse import limits
@@ -17,9 +18,6 @@ from okfkit.vault.root import Vault
 from okfkit.vault.scan import Stamp, is_note, settled_stamp
 
 _WORTH_A_POOL = 200
-
-
-Progress = Callable[[int, int], None]
 
 
 class Updatable(Protocol):
@@ -170,7 +168,7 @@ class _Update:
         self.db.execute("UPDATE state SET generation = ?, renamed = renamed + ?", [self.generation, self.renamed])
 
 
-def update(cache: Updatable, differences: dict[str, int], progress: Progress | None) -> None:
+def update(cache: Updatable, differences: dict[str, int]) -> None:
     """Apply the new stamps of `differences`, inside the caller's transaction."""
     work = _Update(cache)
     revisions = {path: revision for path in differences if (revision := cache.revision(path)) is not None}
@@ -179,15 +177,13 @@ def update(cache: Updatable, differences: dict[str, int], progress: Progress | N
         work.list_file(path, differences[path])
     wanted = [(path, revisions.get(path, "")) for path, stamp in differences.items() if is_note(stamp)]
     vanished: dict[str, int] = {}
-    for done, loaded in enumerate(load_notes(cache.vault, wanted), 1):
+    for loaded in counted(N_("Reading notes"), load_notes(cache.vault, wanted), len(wanted)):
         if loaded.stamp == Stamp.GONE:
             vanished[loaded.path] = Stamp.GONE
         else:
             work.write_note(loaded)
-        if progress:
-            progress(done, len(wanted))
     if listed or work.edited_names:
         work.relink(listed)
         work.finish()
     if vanished:  # between the scan and the read
-        update(cache, vanished, None)
+        update(cache, vanished)

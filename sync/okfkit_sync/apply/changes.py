@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from okfkit.base.files import read_if_present
+from okfkit.base.language import N_
+from okfkit.base.progress import counted
 from okfkit.base.records import read_record, remove, write_record
 from okfkit.vault.root import Vault
 from okfkit.vault.spellings import twin_key
@@ -91,7 +93,7 @@ def _write(vault: Vault, steps: Sequence[FileStep], start: int = 0, *, durable: 
     reached = start
     try:
         with open(vault.state_file(_PROGRESS), "ab", buffering=0) as progress:
-            for step in steps[start:]:
+            for step in counted(N_("Writing files"), steps[start:], len(steps) - start):
                 reached += 1
                 swapped = swap_on_disk(vault, step.file, step.before, step.after, durable)
                 if not swapped and read_if_present(step.file) != step.after:

@@ -15,6 +15,8 @@ from okfkit.base.files import TEMPORARY_SUFFIX, read_if_present
 from okfkit.base.git.log import EntryChange
 from okfkit.base.git.run import decode, encode
 from okfkit.base.identity import SHARED_FILE
+from okfkit.base.language import N_
+from okfkit.base.progress import counted
 from okfkit.base.records import read_record, remove, write_record
 from okfkit.base.settings.holds import RuleSource
 from okfkit.vault.hiding import hold_rules
@@ -132,7 +134,7 @@ def _update_files(index: GitIndex, changes: Changes, note_done: Callable[[str], 
             if not remove_file(repo, scope, path, changes[path].old):
                 edited.append(path)
     in_bulk = CAN_FLUSH_DISK and sum(changes[path].old is None for path in files) > _MANY_NEW
-    for path in files:
+    for path in counted(N_("Writing files"), files, len(files)):
         if path != SHARED_FILE and path not in rules:
             with updating(path, durable := not (in_bulk and changes[path].old is None)):
                 write_file(repo, scope, path, changes[path], content_of(path), durable)

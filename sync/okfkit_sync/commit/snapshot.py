@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from okfkit.base.errors import OkfError
 from okfkit.base.files import TEMPORARY_SUFFIX
+from okfkit.base.language import N_
+from okfkit.base.progress import step
 from okfkit.base.records import remove
 from okfkit.vault.root import Vault
 from okfkit_sync.apply.changes import finish_change
@@ -145,7 +147,7 @@ def _commit(vault: Vault, take: Callable[[GitIndex], Snapshot]) -> Committed:
     if (repo := synced_repository(vault)) is None:
         return Committed(None, [], [])
     try:
-        with writing(repo) as index:
+        with writing(repo) as index, step(N_("Saving to history")):
             return take(index).committed
     except OkfError as error:
         record_failure(vault, problem := problem_of(error))

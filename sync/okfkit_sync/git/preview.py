@@ -2,6 +2,8 @@
 
 from okfkit.base.git.address import parse_address
 from okfkit.base.git.run import GitTimeout, decode, encode, run_git
+from okfkit.base.language import N_
+from okfkit.base.progress import step
 from okfkit.base.settings.schema import Settings
 from okfkit_sync.remote import errors
 from okfkit_sync.remote.credentials import git_environment
@@ -25,7 +27,8 @@ class Preview:
 
     def _git(self, *args: str) -> str:
         try:
-            result = run_git(self._folder, *args, env=self._environment, timeout=self._timeout)
+            with step(N_("Waiting for the remote")):
+                result = run_git(self._folder, *args, env=self._environment, timeout=self._timeout)
         except GitTimeout:
             raise errors.offline(self._url) from None
         if result.status != 0:

@@ -5,6 +5,8 @@ import zlib
 
 from okfkit.base.git.address import parse_address
 from okfkit.base.git.run import GitResult, GitTimeout, decode, encode
+from okfkit.base.language import N_
+from okfkit.base.progress import step
 from okfkit.vault.root import Vault
 from okfkit_sync.git.index import changing_refs
 from okfkit_sync.git.repository import Repository, Upstream, find_repository
@@ -46,7 +48,8 @@ def _run_with_remote(repo: Repository, upstream: Upstream, *args: str) -> GitRes
     # Git reports the progress of a download only if it keeps the pack, and silence would count as being offline.
     options = ("-c", "fetch.unpackLimit=1") if parse_address(url) else ()
     try:
-        return repo.attempt(*options, *args, env=git_environment(url, settings), timeout=settings.sync.timeout)
+        with step(N_("Sending changes") if args[0] == "push" else N_("Waiting for the remote")):
+            return repo.attempt(*options, *args, env=git_environment(url, settings), timeout=settings.sync.timeout)
     except GitTimeout:
         raise errors.offline(upstream.url) from None
 
