@@ -28,7 +28,7 @@ from okfkit_sync.commit.allow import allow
 from tests.support.devices import Device, Devices
 from tests.support.memory import AGENT, PERSON, saved
 from tests.support.models import ModelServer, with_model
-from tests.support.platforms import delete_folder
+from tests.support.platforms import delete_folder, make_executable
 from tests.support.vaults import git, make_vault, okfkit, topic_text, write
 
 needs_kill = pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
@@ -280,7 +280,7 @@ def test_an_import_into_an_encrypted_folder_is_encrypted(laptop, tmp_path):
 def test_an_import_commits_nothing_that_the_pre_commit_hook_refuses(laptop, tmp_path):
     okfkit("export", "--out", tmp_path / "export.json", vault=laptop.root)
     desk = Device(make_vault(tmp_path / "desk").root)
-    desk.write(".git/hooks/pre-commit", "#!/bin/sh\n! git diff --cached | grep -q 'ten minutes'\n").chmod(0o755)
+    make_executable(desk.write(".git/hooks/pre-commit", "#!/bin/sh\n! git diff --cached | grep -q 'ten minutes'\n"))
     okfkit("import", tmp_path / "export.json", vault=desk.root, status=1)
     assert "ten minutes" in desk.read("topics/old.md")
     assert "ten minutes" not in (history := desk.git("log", "--patch")) and "Carts last" in history

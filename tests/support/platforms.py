@@ -38,6 +38,13 @@ def link_folder(link, target):
         link.symlink_to(target)
 
 
+def make_executable(hook):
+    """Let git run a hook. Under Wine, git is Linux's, and needs a mode bit that a Windows program cannot set."""
+    hook.chmod(0o755)
+    if WINE:
+        subprocess.run(["git", "-c", "alias.allow=!chmod +x", "allow", hook], check=True)
+
+
 def delete_folder(folder):
     """Delete a folder with git's objects in it. They are read-only, and Windows does not delete such files."""
     for file in Path(folder).rglob("*") if WINDOWS else ():

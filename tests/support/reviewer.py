@@ -1,5 +1,6 @@
 """A maintainer who protects a bare repository's main branch, and edits and merges other branches with plain git."""
 
+from tests.support.platforms import make_executable
 from tests.support.vaults import git, write
 
 METHODS = ("merge", "squash", "rebase")
@@ -16,7 +17,7 @@ class Reviewer:
 
     def protect(self):
         """Refuse every push to main, and every forced push."""
-        write(self.bare, "hooks/pre-receive", _HOOK).chmod(0o755)
+        make_executable(write(self.bare, "hooks/pre-receive", _HOOK))
         git(self.bare, "config", "receive.denyNonFastForwards", "true")
 
     def branches(self):

@@ -17,6 +17,7 @@ from okfkit_sync.remote.errors import refusal
 from okfkit_sync.status import last_status, read_status
 from tests.support.devices import Device
 from tests.support.github import signed_in
+from tests.support.platforms import make_executable
 from tests.support.vaults import git, make_vault, write
 
 
@@ -96,7 +97,7 @@ def test_sign_in_missing_and_public_each_have_their_message(devices, monkeypatch
 def test_a_refused_push_is_not_called_synced(devices, said, kind):
     laptop = devices.first()
     hook = write(devices.remote, "hooks/pre-receive", f"#!/bin/sh\necho '{said}'\nexit 1\n")
-    hook.chmod(0o755)
+    make_executable(hook)
     laptop.write("a.md", "A.")
     status = laptop.sync("blocked")
     assert (status.problem, status.ahead) == (kind, 1)

@@ -16,6 +16,7 @@ from okfkit.setup.attach import attach
 from okfkit.vault.attached import attachment_named, attachments
 from okfkit.vault.root import open_vault
 from okfkit_validators.report import validate
+from tests.support.platforms import make_executable
 from tests.support.recall import ABOUT_DEPLOY, DEPLOY, PRICE, ids, recall
 from tests.support.vaults import git, okfkit, topic_text, write
 from tests.support.waiting import wait_for
@@ -73,7 +74,7 @@ def test_a_refused_topic_stays_and_the_team_gets_nothing(vault, team, obstacle, 
     elif obstacle == "taken":
         write(team, "topics/Price.md", DEPLOY)
     elif obstacle == "hook":
-        write(team, ".git/hooks/pre-commit", "#!/bin/sh\nexit 1\n").chmod(0o755)
+        make_executable(write(team, ".git/hooks/pre-commit", "#!/bin/sh\nexit 1\n"))
     edit = {"edited meanwhile": lambda: file.write_text(PRICE + "Unseen.\n")}.get(obstacle, lambda: None)
     with pytest.raises(OkfError, match=message):
         share_now(vault, team, meanwhile=edit)
