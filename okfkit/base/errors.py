@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from okfkit.base.language import N_, _
+from okfkit.base.language import N_, _, sentences
 
 # The system's own words for the failures that users meet, which Python gives in English.
 SYSTEM_CAUSES = (
@@ -28,7 +28,7 @@ class OkfError(Exception):
         self.hint = hint
 
     def __str__(self) -> str:
-        return f"{self.message} {self.hint}".strip()
+        return sentences(self.message, self.hint)
 
 
 def cause_of(error: Exception) -> str:

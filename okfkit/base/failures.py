@@ -9,7 +9,7 @@ import sqlite3
 from okfkit.base.database import discard, is_busy, is_damage, is_disk_trouble, is_sound, set_aside
 from okfkit.base.errors import OkfError, cause_of
 from okfkit.base.files import TEMPORARY_SUFFIX, make_private_folder, plain_path, user_folder
-from okfkit.base.language import _
+from okfkit.base.language import _, clauses, labelled
 from okfkit.base.version import VERSION
 
 # Windows' codes for a sharing violation, and for denied access, which it also gives for replacing an open file.
@@ -76,7 +76,9 @@ def _from_system(error: OSError) -> OkfError:
         for folder in map(user_folder, ("cache", "state")):
             if os.path.join(file, "").startswith(folder + os.sep) or folder.startswith(file + os.sep):
                 return _own_folder_failed(folder, cause_of(error))
-        return OkfError(f"{file}: {cause_of(error)}.", _("Check the path and its permissions, then try again."))
+        return OkfError(
+            labelled(file, clauses(cause_of(error))), _("Check the path and its permissions, then try again.")
+        )
     return OkfError(
         _("The system reported a failure: {cause}.").format(cause=cause_of(error)),
         _(

@@ -62,3 +62,13 @@ def sentence_gap() -> str:
 def sentences(*parts: str) -> str:
     """Join translated sentences, leaving out the empty ones."""
     return sentence_gap().join(filter(None, parts))
+
+
+def labelled(label: object, text: object) -> str:
+    """Put a label before a text, with the language's colon."""
+    return _("{label}: {text}").format(label=label, text=text)
+
+
+def clauses(*parts: str) -> str:
+    """Join translated clauses into a sentence, with the language's commas and full stop. No clause gives no text."""
+    return _("{clauses}.").format(clauses=_(", ").join(parts)) if parts else ""

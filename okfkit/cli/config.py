@@ -4,7 +4,7 @@ import os
 
 import click
 
-from okfkit.base.language import _
+from okfkit.base.language import N_, _
 from okfkit.base.settings.files import definition_of
 from okfkit.base.settings.load import load_settings
 from okfkit.base.settings.schema import DEFINITIONS
@@ -13,6 +13,8 @@ from okfkit.cli.context import named_vault
 from okfkit.cli.output import json_option, print_json, print_table, say
 from okfkit.setup.configure import Action, SettingChange, change_setting
 from okfkit.vault.root import locate_vault, vault_root
+
+SOURCES = (N_("default"), N_("shared"), N_("user"), N_("vault"))  # of a value; they are listed for the catalogue
 
 
 def _root() -> str | None:
@@ -55,7 +57,7 @@ def list_(as_json: bool) -> None:
     if as_json:
         print_json({"settings": rows})
     else:
-        cells = ((row.key, as_toml(row.value), row.source, _(row.meaning)) for row in rows)
+        cells = ((row.key, as_toml(row.value), _(row.source), _(row.meaning)) for row in rows)
         print_table((_("key"), _("value"), _("from"), _("meaning")), cells)
 
 

@@ -8,7 +8,7 @@ import click
 
 from okfkit.base.errors import OkfError
 from okfkit.base.files import make_private_folder, write_atomically
-from okfkit.base.language import _
+from okfkit.base.language import _, sentences
 from okfkit.vault.root import Vault
 
 
@@ -25,5 +25,5 @@ def edited_draft(vault: Vault, content: bytes, extension: str = ".md") -> Iterat
         yield edited
     except OkfError as error:
         where = _("Your text is in {file}.").format(file=draft)
-        raise OkfError(error.message, f"{error.hint} {where}") from None
+        raise OkfError(error.message, sentences(error.hint, where)) from None
     os.unlink(draft)

@@ -75,6 +75,9 @@ def wrapped(text: str, width: int) -> str:
 class _WideFormatter(click.HelpFormatter):
     """Lays out Chinese help. Click breaks lines only at spaces, and leaves a paragraph alone after a `\\b`."""
 
+    def write_usage(self, prog: str, args: str = "", prefix: str | None = None) -> None:
+        super().write_usage(prog, args, prefix or _("Usage:"))
+
     def write_heading(self, heading: str) -> None:
         self.write(f"{' ' * self.current_indent}{heading}：\n")
 

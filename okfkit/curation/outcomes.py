@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple, Self
 
-from okfkit.base.language import N_, _, ngettext
+from okfkit.base.language import N_, _, clauses, labelled, ngettext, sentences
 from okfkit.curation.state import fact, note_fact
 
 JobName = Literal["distill", "consolidate", "enrich", "sweep", "slow-lane", "import", "agent"]
@@ -125,11 +125,9 @@ def summary(outcome: RunOutcome) -> str:
         ): outcome.declined,
         ngettext("{count} operation refused", "{count} operations refused", outcome.dropped): outcome.dropped,
     }
-    told = ", ".join(text.format(count=count) for text, count in counts.items() if count)
-    if outcome.detail:
-        return f"{told}. {outcome.detail}" if told else outcome.detail
-    if told:
-        return f"{told}."
+    told = clauses(*(text.format(count=count) for text, count in counts.items() if count))
+    if told or outcome.detail:
+        return sentences(told, outcome.detail)
     return _("Nothing to do.") if outcome.reason else _("Nothing needed changing.")
 
 
@@ -146,7 +144,7 @@ def _line(done: Done) -> str:
 
 def describe(outcome: RunOutcome) -> str:
     """Return the outcome in full: the summary, each edit, and how to undo the run."""
-    lines = [f"{_(JOB_LABELS[outcome.lane])}: {summary(outcome)}", *map(_line, outcome.edits)]
+    lines = [labelled(_(JOB_LABELS[outcome.lane]), summary(outcome)), *map(_line, outcome.edits)]
     if (count := outcome.waiting - outcome.declined) > 0:
         told = ngettext(
             "{count} observation waits for the next run.", "{count} observations wait for the next run.", count

@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from okfkit.base.language import N_, _, ngettext
+from okfkit.base.language import N_, _, labelled, ngettext
 from okfkit.curation.llm.client import model_name
 from okfkit.curation.llm.verdict_log import SUMMARY_DAYS, DecisionSummary, summarise_decisions
 from okfkit.curation.outcomes import JOB_LABELS, EditAction, JobName, RunOutcome, last_outcome, summary
@@ -58,7 +58,7 @@ def overview(vault: Vault) -> Overview:
 
 def describe_proposal(proposal: Proposal) -> str:
     offer = _(_OFFERS[proposal.action]).format(title=proposal.title)
-    return f"{offer}: {proposal.reason}" if proposal.reason else offer
+    return labelled(offer, proposal.reason) if proposal.reason else offer
 
 
 def failures(state: Overview) -> list[str]:
@@ -109,7 +109,8 @@ def status_lines(state: Overview) -> list[str]:
     for outcome in state.lanes:
         if outcome.lane != "sweep" or outcome.edits or not outcome.ok:
             when = time.strftime("%Y-%m-%d %H:%M", time.localtime(outcome.at))
-            lines.append(f"{_(JOB_LABELS[outcome.lane])}, {when}: {summary(outcome)}")
+            line = _("{job}, {time}: {summary}")
+        lines.append(line.format(job=_(JOB_LABELS[outcome.lane]), time=when, summary=summary(outcome)))
     if count := len(state.proposals):
         told = ngettext(
             "{count} proposal is waiting for `okfkit review`.",

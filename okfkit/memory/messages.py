@@ -5,7 +5,7 @@ import textwrap
 import time
 from collections.abc import Iterator, Sequence
 
-from okfkit.base.language import N_, _, ngettext
+from okfkit.base.language import N_, _, labelled, ngettext, sentences
 from okfkit.base.times import parse_instant
 from okfkit.memory.listing import Listed, Shown
 from okfkit.memory.outcomes import History, HistoryEntry, Outcome
@@ -77,10 +77,10 @@ def describe_topic(shown: Shown) -> str:
     problem = shown.note.problem
     parts = [
         f"{topic.title}\n{topic.description}".strip(),
-        "\n".join(f"{name}: {value}" for name, value in facts.items() if value),
-        f"{shown.note.path}:{problem.line}: {problem.message} {problem.hint}" if problem else "",
+        "\n".join(labelled(name, value) for name, value in facts.items() if value),
+        f"{shown.note.path}:{problem.line}: {sentences(problem.message, problem.hint)}" if problem else "",
         shown.note.body.strip("\n").rstrip(),
-        *("\n- ".join([f"{name}:", *items]) for name, items in lists.items() if items),
+        *("\n- ".join([labelled(name, "").rstrip(), *items]) for name, items in lists.items() if items),
     ]
     return "\n\n".join(filter(None, parts))
 

@@ -14,7 +14,7 @@ from typing import Concatenate, NamedTuple, ParamSpec
 from okfkit.base.errors import OkfError
 from okfkit.base.failures import explain
 from okfkit.base.files import read_if_present
-from okfkit.base.language import _
+from okfkit.base.language import _, sentences
 from okfkit.memory.caller import Caller, RevisionMismatch, checkout_of, visible_note
 from okfkit.memory.flow import Flow
 from okfkit.memory.outcomes import Action, FileChange, Outcome
@@ -168,7 +168,7 @@ def _why_uncommitted(
     """Return why some of these files are not in the commit, and whether the user has to act."""
     causes = describe_held(committed.held)
     if committed.problem:
-        causes.append(f"{committed.problem.message} {committed.problem.hint}")
+        causes.append(sentences(committed.problem.message, committed.problem.hint))
     if causes:
         return causes, True
     taken = set(committed.paths)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from okfkit.base.digests import short_hash
 from okfkit.base.errors import OkfError
-from okfkit.base.language import _
+from okfkit.base.language import _, labelled
 from okfkit.memory.observations import Observation
 from okfkit.vault.root import nfc
 
@@ -88,7 +88,7 @@ def check_count(path: str, count: int) -> None:
 def refuse(path: str, problems: Sequence[Remark]) -> None:
     """Raise `OkfError` if there are any problems. The whole source is refused, so nobody gets half an import."""
     if problems:
-        lines = [f"  {subject}: {text}" for subject, text in problems[:_PROBLEMS_SHOWN]]
+        lines = ["  " + labelled(subject, text) for subject, text in problems[:_PROBLEMS_SHOWN]]
         if more := len(problems[_PROBLEMS_SHOWN:]):
             lines.append("  " + _("and {count:,} more").format(count=more))
         message = "\n".join([_("{path} cannot be imported:").format(path=path), *lines])

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from okfkit.base.language import _, ngettext
+from okfkit.base.language import N_, _, clauses, labelled, ngettext
 from okfkit.base.settings.schema import Settings
 from okfkit.curation.jobs.distill import count_batches
 from okfkit.memory.observations import STRIKES
@@ -15,6 +15,8 @@ from okfkit.migrate.settings import Tuned
 from okfkit.vault.note import id_of
 
 _SHOWN = 10
+# The sources whose `tool` is not a program's name.
+_KINDS = (N_("decision records"), N_("instructions"), N_("transcripts"))
 
 
 class Item(NamedTuple):
@@ -96,16 +98,16 @@ def _listed(heading: str, lines: Sequence[str], most: int = _SHOWN) -> Iterator[
 
 def _counts(report: ImportReport) -> Iterator[str]:
     counts = {
-        _("new"): report.imported,
-        _("updated"): report.updated,
-        _("imported before"): report.already,
-        _("changed both there and here"): report.conflicts,
-        _("for `okfkit review`"): report.proposed,
-        _("left out"): report.left_out,
+        _("{count:,} new"): report.imported,
+        _("{count:,} updated"): report.updated,
+        _("{count:,} imported before"): report.already,
+        _("{count:,} changed both there and here"): report.conflicts,
+        _("{count:,} for `okfkit review`"): report.proposed,
+        _("{count:,} left out"): report.left_out,
     }
     total = ngettext("{count:,} record", "{count:,} records", report.records).format(count=report.records)
-    parts = ", ".join(f"{count:,} {fate}" for fate, count in counts.items() if count)
-    yield f"{total}: {parts}." if parts else f"{total}."
+    parts = clauses(*(fate.format(count=count) for fate, count in counts.items() if count))
+    yield labelled(total, parts) if parts else clauses(total)
     if count := report.commits:
         yield ngettext("{count:,} commit of history.", "{count:,} commits of history.", count).format(count=count)
     if count := report.observations:
@@ -130,22 +132,22 @@ def _turn_counts(report: ImportReport) -> Iterator[str]:
 
 
 def _lines(report: ImportReport) -> Iterator[str]:
-    yield f"{report.source} ({report.tool})"
+    yield f"{report.source} ({_(report.tool) if report.tool in _KINDS else report.tool})"
     yield from _turn_counts(report) if report.tool == "transcripts" else _counts(report)
     if report.dry_run:
         coming = [item.id for item in report.items if item.fate in (Fate.IMPORTED, Fate.UPDATED, Fate.PROPOSED)]
         yield from _listed(_("Topics:"), coming)
     conflicts = [item.id for item in report.items if item.fate == Fate.CONFLICT]
     yield from _listed(_("Both versions are kept; `okfkit conflicts` compares them:"), conflicts)
-    yield from _listed(_("Left out:"), [f"{item.record}: {item.reason}" for item in report.items if item.reason])
-    yield from _listed(_("Worth a look:"), [f"{subject}: {text}" for subject, text in report.remarks])
+    yield from _listed(_("Left out:"), [labelled(item.record, item.reason) for item in report.items if item.reason])
+    yield from _listed(_("Worth a look:"), [labelled(subject, text) for subject, text in report.remarks])
     yield from _listed(
         _("These are recalled only in their own project; `okfkit project` can reassign them:"),
-        [f"{project}: {count:,}" for project, count in report.projects.items()],
+        [labelled(project, f"{count:,}") for project, count in report.projects.items()],
     )
     applied = [f"{each.key} = {json.dumps(each.value, ensure_ascii=False)}" for each in report.settings if each.applied]
     yield from _listed(_("Settings:"), applied, len(applied))
-    waiting = [f"{each.old}: {each.reason}" for each in report.settings if not each.applied]
+    waiting = [labelled(each.old, each.reason) for each in report.settings if not each.applied]
     yield from _listed(_("Settings that stay behind:"), waiting, len(waiting))
     if report.tool == "dsh-topics-memory":
         yield _(

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from okfkit.base.folding import fold
+from okfkit.base.language import N_, _
 from okfkit.base.projects import Project
 from okfkit.recall.attached import AttachedVaults, read_together
 from okfkit.recall.gate.model import judge
@@ -159,3 +160,10 @@ def similar(
         return [Similar(card.topic.id, card.path, round(share, 3)) for card, share in shares]
 
     return index.read(find)
+
+
+def label_text(label: str) -> str:
+    """Translate one of a result's `labels`. A status in the user's own word stays as it is."""
+    if label.startswith("from "):
+        return _("from {vault}").format(vault=label.removeprefix("from "))
+    return _(label) if label in (N_("draft"), N_("deprecated"), N_("stale"), N_("conflicted")) else label

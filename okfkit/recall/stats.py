@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from okfkit.base.language import _
+from okfkit.base.language import _, sentences
 from okfkit.recall.records import Moment, Via
 from okfkit.recall.usage import LoggedTurn, by_turn, read_opens, read_turns
 from okfkit.vault.root import Vault
@@ -156,14 +156,14 @@ def stats_text(stats: Stats) -> str:
             mean=stats.mean_tokens, most=stats.most_tokens, budget=stats.budget
         ),
     ]
-    sentences = {
+    totals = {
         Moment.START: _("At the start of a session: {times} lists, with {titles} titles in {tokens} tokens."),
         Moment.PROMPT: _("At a prompt: {topics} topics ({opened} opened) and {titles} titles in {tokens} tokens."),
         Moment.TOOL: _("At a tool call: {topics} topics ({opened} opened) and {titles} titles in {tokens} tokens."),
     }
-    lines += (sentence.format(**stats.moments[moment]._asdict()) for moment, sentence in sentences.items())
+    lines += (line.format(**stats.moments[moment]._asdict()) for moment, line in totals.items())
     if stats.skipped:
-        counts = ", ".join(f"{count} {why}" for why, count in stats.skipped.items())
+        counts = ", ".join(f"{count} {_(why)}" for why, count in stats.skipped.items())
         lines.append(_("Left out: {counts}.").format(counts=counts))
     if stats.picks:
         lines.append(_("Picked by the slow lane: {count}.").format(count=stats.picks))
@@ -175,5 +175,5 @@ def stats_text(stats: Stats) -> str:
         lines += (f"  {edge} {'█' * -(-_BAR * count // most)} {count}" for edge, count in stats.near_misses.items())
     if stats.advice:
         command = f"okfkit config set recall.threshold {stats.advice.threshold}"
-        lines += ["", stats.advice.reason + " " + _("Try `{command}`.").format(command=command)]
+        lines += ["", sentences(stats.advice.reason, _("Try `{command}`.").format(command=command))]
     return "\n".join(lines)

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
 from okfkit.base.failures import explain
-from okfkit.base.language import _
+from okfkit.base.language import _, sentences
 from okfkit.base.settings.schema import Notes
 from okfkit.curation.status import describe_proposal, failures
 from okfkit.recall.attached import FAILURES, TIMEOUT
@@ -127,7 +127,7 @@ def _without_lock_age(sync: SyncStatus) -> SyncStatus:
 
 def _needs_doing(status: Status, folder: str, attached: Sequence[str]) -> list[str]:
     sync = status.sync
-    stopped = [f"{sync.message} {sync.hint}"] if sync.state == "blocked" else []
+    stopped = [sentences(sync.message, sync.hint)] if sync.state == "blocked" else []
     troubles = [*stopped, *(status.watcher.troubles if status.watcher else ()), *failures(status.curation)]
     troubles += [*status.hidden, *sync.unasked, *attached]
     conflict = _(
@@ -140,7 +140,8 @@ def _needs_doing(status: Status, folder: str, attached: Sequence[str]) -> list[s
     ]
     waits = _("{link} is held back from syncing: {cause}")
     held = [
-        waits.format(link=_link(one.path, folder), cause=_escaped(f"{one.message} {one.hint}")) for one in sync.held
+        waits.format(link=_link(one.path, folder), cause=_escaped(sentences(one.message, one.hint)))
+        for one in sync.held
     ]
     proposals = [
         (f"{_link(proposal.id + '.md', folder)}: " if proposal.id else "")
@@ -167,7 +168,7 @@ def health_text(status: Status, aged: list[str], notes: Notes, attached: Sequenc
     sync, report, folder = status.sync, status.report, notes.meta_folder
     next_step = sync.hint if sync.state in ("offline", "local-only") else ""
     notices = (notice for notice in sync.notices if notice not in sync.unasked)
-    state = (f"{sync.message} {next_step}", *notices, findings_text(report), *damage_lines(status))
+    state = (sentences(sync.message, next_step), *notices, findings_text(report), *damage_lines(status))
     sections = {
         _("Needs doing"): _needs_doing(status, folder, attached) or [_("Nothing needs you.")],
         _("Worth a look"): _findings(report.findings, "warning", report.warnings, folder) + _aged(aged, notes),

@@ -5,7 +5,7 @@ import time
 from itertools import groupby, islice
 from typing import Any, NamedTuple
 
-from okfkit.base.language import _, ngettext
+from okfkit.base.language import _, ngettext, sentences
 from okfkit.base.settings.schema import Settings
 from okfkit.curation.status import Overview, overview, status_lines
 from okfkit.reports.unadopted import unadopted_lines, unadopted_notes
@@ -98,7 +98,7 @@ def finding_text(finding: Finding) -> str:
 def damage_lines(status: Status) -> list[str]:
     """Return a message for each damaged database that was set aside."""
     message = _("{file} was damaged and has been set aside. Your notes are not affected.")
-    return [message.format(file=file) + " " + _("Delete it to clear this message.") for file in status.damaged]
+    return [sentences(message.format(file=file), _("Delete it to clear this message.")) for file in status.damaged]
 
 
 def _note_lines(report: Report) -> list[str]:

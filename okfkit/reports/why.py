@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from okfkit.base.language import N_, _, ngettext
+from okfkit.base.language import N_, _, labelled, ngettext
 from okfkit.base.projects import Project
 from okfkit.base.settings.schema import Settings
 from okfkit.memory.caller import Caller, topic_for
@@ -158,9 +158,9 @@ def shell_commands(id: str) -> str:
 def _topic_lines(topic: Considered, commands: Callable[[str], str]) -> Iterator[str]:
     result = _(_RESULTS[topic.result]).format(moment=_(_MOMENTS.get(topic.moment, topic.moment)))
     name = f"{topic.title} ({topic.id})" if topic.title else topic.id
-    yield f"- {result}: {name}" + ("" if topic.score is None else f", {topic.score:.2f}")
+    yield "- " + labelled(result, name) + ("" if topic.score is None else f", {topic.score:.2f}")
     if topic.evidence:
-        yield "  - " + _("Why: {evidence}").format(evidence="; ".join(topic.evidence))
+        yield "  - " + _("Why: {evidence}").format(evidence=_("; ").join(topic.evidence))
     if not topic.recallable:
         yield "  - " + _("It is no longer recalled here.")
     elif topic.result is Result.GIVEN:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from okfkit.base.identity import SHARED_FILE
-from okfkit.base.language import _, ngettext
+from okfkit.base.language import _, ngettext, sentences
 from okfkit.base.settings.load import load_settings
 from okfkit.base.settings.schema import DEFINITIONS
 from okfkit.migrate.sources.find import offered_sources, usual_sources
@@ -61,7 +61,7 @@ def about_sync_tools(vault: Vault) -> Iterator[str]:
     if not warnings or not vault.settings.sync.enabled or repo is None:
         yield from warnings
         return
-    yield " ".join([*warnings, _("To leave syncing to it, and only validate and recall: `okfkit init --read-only`.")])
+    yield sentences(*warnings, _("To leave syncing to it, and only validate and recall: `okfkit init --read-only`."))
     if any(tool.cloud for tool in find_sync_tools(vault.root)):
         if path_within(repo.top, repo.git_dir) is None:
             yield _("The history is kept outside the cloud folder, in {folder}.").format(folder=repo.git_dir)

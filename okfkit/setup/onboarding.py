@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from okfkit.base.errors import OkfError
-from okfkit.base.language import N_, _, use_language
+from okfkit.base.language import N_, _, sentences, use_language
 from okfkit.base.settings.load import load_settings
 from okfkit.base.settings.schema import DEFINITIONS, Settings
 from okfkit.curation.llm.agent_command import installed_agents
@@ -308,7 +308,7 @@ class Onboarding:
         if self._remote is None:
             return _("{what} will go to {name}, a new private repository on GitHub.").format(what=what, name=remote)
         said = _("{what} will go to {url}.").format(what=what, url=without_credentials(self._remote.url))
-        return said + " " + _("The notes that are there will come here.") if self._remote.has_history else said
+        return sentences(said, _("The notes that are there will come here.")) if self._remote.has_history else said
 
     def _ask_to_confirm(self) -> Question:
         answers, settings = self._answers, Settings(self._vault.settings.chosen | self._settings())

@@ -8,7 +8,7 @@ import re
 from collections.abc import Container
 
 from okfkit.base.errors import OkfError
-from okfkit.base.language import _
+from okfkit.base.language import _, sentences
 from okfkit_sync.commit.authorship import make_merge
 from okfkit_sync.exchange import Answers, Exchange
 from okfkit_sync.git import transport
@@ -75,7 +75,7 @@ class ReviewExchange(Exchange):
         except OkfError as error:
             if isinstance(error, GitHubUnreachable) and request.number and not (self._tip or request.closed):
                 raise errors.offline(self.upstream.url) from None  # only GitHub knows why the branch is gone
-            return request._replace(trouble=f"{error.message} {error.hint}"), None
+            return request._replace(trouble=sentences(error.message, error.hint)), None
         return request._replace(number=found.number, url=found.url, trouble="") if found else request, found
 
     def _find_accepted(self, request: ReviewRequest, pull: PullRequest | None) -> str | None:
@@ -220,7 +220,7 @@ class ReviewExchange(Exchange):
                 request = request._replace(number=opened.number, url=opened.url)
             self._save(request._replace(description=text, trouble=""))
         except OkfError as error:
-            self._save(request._replace(trouble=f"{error.message} {error.hint}"))
+            self._save(request._replace(trouble=sentences(error.message, error.hint)))
 
     def _push_request(self, head: str) -> bool:
         """Push to the request's branch. Return False if a new round is due."""

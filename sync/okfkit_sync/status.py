@@ -5,7 +5,7 @@ from collections.abc import Collection
 from enum import StrEnum
 from typing import NamedTuple
 
-from okfkit.base.language import _, ngettext
+from okfkit.base.language import _, ngettext, sentences
 from okfkit.base.records import read_record, write_record
 from okfkit.vault.root import Vault
 from okfkit_sync.commit.authorship import standing_warnings
@@ -116,7 +116,7 @@ def _about_request(request: ReviewRequest, upstream: Upstream) -> str:
         message = _("Your changes wait for review at {url}").format(url=request.url)
         return f"{message} ({request.trouble})" if request.trouble else message
     message = _("Your changes wait for review on the branch {branch}. Ask for it to be merged into {main}.")
-    return f"{message.format(branch=request.branch, main=upstream.branch)} {request.trouble}".strip()
+    return sentences(message.format(branch=request.branch, main=upstream.branch), request.trouble)
 
 
 def _about_side_branch(repo: Repository, upstream: Upstream) -> str:
@@ -147,9 +147,9 @@ def _with_state(
         state, (message, hint) = State.CONFLICT, _about_conflicts(status.conflicts)
         message += f" {problem.message}" if problem else ""
     elif problem:
-        state, message, hint = State.OFFLINE, f"{problem.message} {waiting}".strip(), problem.hint
+        state, message, hint = State.OFFLINE, sentences(problem.message, waiting), problem.hint
     elif not status.remote:
-        state, message = State.LOCAL_ONLY, f"{alone} {waiting}" if status.held else alone
+        state, message = State.LOCAL_ONLY, sentences(alone, waiting) if status.held else alone
     elif waiting:
         state, message, hint = State.PENDING, waiting, "" if status.held else _("Run `okfkit sync`.")
     elif side_branch:
@@ -253,7 +253,7 @@ def describe_held(held: list[Held]) -> list[str]:
     """Return one line for each cause, with the files that are held for it."""
     causes: dict[str, list[str]] = {}
     for file in held:
-        causes.setdefault(f"{file.message} {file.hint}", []).append(file.path)
+        causes.setdefault(sentences(file.message, file.hint), []).append(file.path)
     return [
         _("Held back: {paths}. {cause}").format(paths=some_of(paths), cause=cause) for cause, paths in causes.items()
     ]

@@ -11,9 +11,12 @@ def catalogue():
 
 
 def fields_and_commands(text):
-    """A capitalised word in backticks is the label of a choice, which is translated."""
+    """A capitalised word in backticks is the label of a choice, which is translated.
+
+    Click's `{number_type}` is always English, so a translation leaves it out.
+    """
     commands = (span for span in re.findall(r"`[^`]+`", text) if not re.fullmatch(r"`[A-Z][a-z]+`", span))
-    return {*re.findall(r"\{[^{}]*\}", text), *commands}
+    return {*re.findall(r"\{[^{}]*\}", text), *commands} - {"{number_type}"}
 
 
 def test_the_catalogue_holds_exactly_the_messages_in_the_code():

@@ -12,8 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from okfkit.base.files import user_folder
-from okfkit.base.settings.files import user_file
+from okfkit.base.files import user_file, user_folder
 from okfkit.base.settings.load import read_layers
 from okfkit.base.settings.write import set_setting
 from okfkit.memory.observations import Observations, count_pending

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from okfkit.base.settings.files import user_file
+from okfkit.base.files import user_file
 from okfkit.base.settings.write import set_setting
 from okfkit.recall.index.store import SearchIndex
 from okfkit.recall.search import search

@@ -19,7 +19,7 @@ from okfkit.base.settings.write import as_toml, list_settings
 from okfkit.memory.caller import Caller
 from okfkit.memory.homes import history_anywhere, list_everywhere, show_anywhere, topic_home, visible_anywhere
 from okfkit.memory.messages import describe_history, describe_list, describe_outcome, describe_topic
-from okfkit.recall.search import search
+from okfkit.recall.search import label_text, search
 from okfkit.recall.stats import read_stats, stats_text
 from okfkit.recall.workspace import fresh_cache, fresh_index
 from okfkit.reports.why import TURNS, latest_turns, turns_text
@@ -109,7 +109,7 @@ def _search(given: Invocation, words: str) -> str:
         results = search(index, words, project=given.caller.scope)
     lines = []
     for result in results:
-        labels = f" [{', '.join(result.labels)}]" if result.labels else ""
+        labels = f" [{', '.join(map(label_text, result.labels))}]" if result.labels else ""
         lines.append(f"- {' '.join(result.title.split())} ({result.id}){labels}")
         lines += [f"  {result.preview}"] if result.preview else []
     return "\n".join(lines) or _("Nothing found.")

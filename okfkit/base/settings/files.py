@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from okfkit.base.errors import OkfError, nearest
 from okfkit.base.files import is_link, read_if_present, user_file
 from okfkit.base.identity import SHARED_FILE
-from okfkit.base.language import _
+from okfkit.base.language import _, sentences
 from okfkit.base.settings.restrictions import meant_restrictions, overlaid, restrictions_in
 from okfkit.base.settings.schema import DEFINITIONS, Setting
 
@@ -128,7 +128,7 @@ class Table(NamedTuple):
             try:
                 values[key] = checked(key, value, shared=self.shared)
             except OkfError as error:
-                hint = f"{error.hint} {_('Fix or remove that line.')}".strip()
+                hint = sentences(error.hint, _("Fix or remove that line."))
                 raise OkfError(f"{place_of(self.file, self.text, key)}: {error.message}", hint) from None
         return overlaid([values, *meant])
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from okfkit.base.errors import OkfError
 from okfkit.base.identity import can_be_tagged, tag_file
-from okfkit.base.language import _
+from okfkit.base.language import _, sentences
 from okfkit.base.opened_vaults import identify, identity_of
 from okfkit.base.records import read_record, write_record
 from okfkit.base.settings.files import (
@@ -64,7 +64,8 @@ def unknown_keys(root: str | None) -> dict[str, str]:
                     effect = _("To be safe, it is read as {keys}.").format(keys=", ".join(meant))
                 else:
                     effect = _("The line has no effect; a newer okfkit may have written it.")
-                warnings[key] = f"{place_of(table.file, table.text, key)}: {error.message} {effect} {error.hint}"
+                text = sentences(error.message, effect, error.hint)
+                warnings[key] = f"{place_of(table.file, table.text, key)}: {text}"
     return warnings
 
 

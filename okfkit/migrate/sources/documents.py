@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from okfkit.base.errors import cause_of
 from okfkit.base.files import numbered_names, read_if_present, walk
 from okfkit.base.git.run import ask_git, decode
-from okfkit.base.language import _
+from okfkit.base.language import _, sentences
 from okfkit.base.projects import agents_project, checkout_root
 from okfkit.base.settings.schema import Settings
 from okfkit.base.times import format_instant
@@ -121,7 +121,8 @@ def _read(file: str, label: str) -> Note:
     if note.problem and note.problem.kind == "frontmatter-broken":  # these tools accept `globs: *.ts`; YAML does not
         note = parse_note(label, fix_frontmatter(content.decode()).encode())
     if problem := note.problem:
-        raise ValueError(_("Line {line}: {cause}").format(line=problem.line, cause=f"{problem.message} {problem.hint}"))
+        cause = sentences(problem.message, problem.hint)
+        raise ValueError(_("Line {line}: {cause}").format(line=problem.line, cause=cause))
     if not has_text(note.body):
         raise ValueError(_("Its text is blank."))
     return note
