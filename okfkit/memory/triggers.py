@@ -1,5 +1,6 @@
 """Suggest a title and triggers for a topic that is saved without them."""
 
+import functools
 import itertools
 import re
 from collections import Counter
@@ -26,6 +27,7 @@ def suggest_title(text: str) -> str:
     return sentence.rstrip(",:，：") or "Topic"
 
 
+@functools.lru_cache(10_000)
 def _is_content_word(word: str) -> bool:
     return len(word) > 1 and not word[0].isdigit() and bool(terms(word))
 
@@ -39,10 +41,10 @@ def suggest_triggers(title: str, text: str) -> list[str]:
     clauses = map(words, _CLAUSE_END.split(prose))
     pairs = Counter(
         pair for clause in clauses for pair in itertools.pairwise(clause) if all(map(_is_content_word, pair))
-    )
+    ).most_common()
     chosen: list[tuple[str, str]] = []
     for keyword in map(str.casefold, keywords(prose, _MOST_TRIGGERS * 2)):
         used = {word for pair in chosen for word in pair}
-        chosen += [pair for pair, _count in pairs.most_common() if keyword in pair and used.isdisjoint(pair)][:1]
+        chosen += [pair for pair, _count in pairs if keyword in pair and used.isdisjoint(pair)][:1]
     triggers = [("" if all(map(has_cjk, pair)) else " ").join(pair) for pair in chosen]
     return triggers[:_MOST_TRIGGERS] or keywords(prose, 1)

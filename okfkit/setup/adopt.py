@@ -3,15 +3,19 @@
 Only properties are added; the text stays as it is. A missing title is taken from the note's own words.
 """
 
+import functools
 import os
 import shlex
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from okfkit.base.errors import OkfError
 from okfkit.base.language import N_, _, sentences
+from okfkit.base.processes import map_on_cores
 from okfkit.base.progress import counted
 from okfkit.base.secrets import find_secrets
+from okfkit.base.settings.schema import Settings
 from okfkit.memory.caller import shell_caller
 from okfkit.memory.lifecycle import FORMER
 from okfkit.memory.outcomes import FileChange, Outcome
@@ -30,6 +34,7 @@ from okfkit.vault.root import path_within, vault_name
 from okfkit.vault.topic import CONCLUSION, RECOMMENDATIONS, TOPIC, read_topic
 
 MOST_CHARS = 200
+_WORTH_A_POOL = 200  # notes
 _OPENING_CHARS = 1000  # a note names its subject early, and parsing is most of what adopting costs
 
 
@@ -56,21 +61,22 @@ def describe_note(note: Note) -> str:
     """Return the note's `description`, else its first informative sentence, else a summary of its properties."""
     if own := note.text("description").strip():
         return own
-    texts = [text for source in (note.text("summary"), read_topic(note).conclusion) for text in paragraphs(source)]
-    if informative := next(filter(says_enough, texts), ""):
-        return shorten(first_sentence(informative), MOST_CHARS)
+    short = []
+    for text in chain.from_iterable(map(paragraphs, filter(None, (note.text("summary"), read_topic(note).conclusion)))):
+        if says_enough(text):
+            return shorten(first_sentence(text), MOST_CHARS)
+        short.append(text)
     facts = "; ".join(f"{name}: {value}" for name, value in _plain_facts(note).items())
-    return shorten(facts or next(filter(_has_words, texts), ""), MOST_CHARS)
+    return shorten(facts or next(filter(_has_words, short), ""), MOST_CHARS)
 
 
 def _has_words(text: str) -> bool:
     return any(map(str.isalnum, text))
 
 
-def is_wordless(note: Note) -> bool:
-    """Return True if the note is empty, or has nothing but headings, embeds, queries, comments and a footer."""
-    blocks = (block for block in text_blocks(note.body) if block.kind != BlockKind.HEADING)
-    return not any(_has_words(block.text) for block in blocks) and not describe_note(note)
+def _has_text(note: Note) -> bool:
+    """Return False if the body is empty, or has nothing but headings, embeds, queries, comments and a footer."""
+    return any(_has_words(block.text) for block in text_blocks(note.body) if block.kind != BlockKind.HEADING)
 
 
 class Adoption(NamedTuple):
@@ -127,7 +133,7 @@ def _named(cache: Cache, name: str) -> list[str]:
     return [find_note(cache, name)]
 
 
-def _obstacle(cache: Cache, note: Note, text: str) -> SkippedNote | None:
+def _obstacle(note: Note, text: str, settings: Settings) -> SkippedNote | None:
     """Return why the note cannot be adopted, or None if it can."""
     if note.type.casefold() == TOPIC.casefold():
         return SkippedNote(note.id, _("It is a topic already."), False)
@@ -143,12 +149,10 @@ def _obstacle(cache: Cache, note: Note, text: str) -> SkippedNote | None:
     if note.block == "absent" and block_after_blank_lines(note.body, 0):
         message = _("Its properties do not start on the first line. Delete the blank lines above them.")
         return SkippedNote(note.id, message)
-    if secrets := find_secrets(text, cache.vault.settings):
+    if secrets := find_secrets(text, settings):
         found = _("Line {line} seems to hold a secret ({kind}).").format(line=secrets[0].line, kind=_(secrets[0].kind))
         hint = _("Take it out or, if it is none, give the note `type: Topic` yourself.")
         return SkippedNote(note.id, sentences(found, hint))
-    if is_wordless(note):
-        return SkippedNote(note.id, _("It has no text of its own."), False)
     return None
 
 
@@ -165,7 +169,7 @@ def _new_keys(note: Note, project: str | None) -> dict[str, Any]:
     return keys | {name: value for name, value in derived.items() if value and note.meta.get(name) in (None, "", [])}
 
 
-def _adoption(note: Note) -> Adoption:
+def _adoption(note: Note, description: str) -> Adoption:
     topic = read_topic(note)
     kept = _("Its old {name} is kept as `{key}`.")
     remarks = [kept.format(name=key.removeprefix(FORMER), key=key) for key in note.meta if key.startswith(FORMER)]
@@ -178,32 +182,40 @@ def _adoption(note: Note) -> Adoption:
         remarks.append(_("Agents are told its status as it is written: {status}.").format(status=topic.status_word))
     if topic.pinned:
         remarks.append(_("It is pinned, so every session starts with it."))
-    return Adoption(topic.id, topic.title, describe_note(note), topic.triggers, tuple(remarks))
+    return Adoption(topic.id, topic.title, description, topic.triggers, tuple(remarks))
 
 
-def plan_adoption(
-    cache: Cache,
-    names: Sequence[str],
-    *,
-    project: str | None = None,
-) -> AdoptionPlan:
+def _plan_note(
+    settings: Settings, project: str | None, read: tuple[Note, bytes]
+) -> tuple[str, SkippedNote | tuple[Adoption, bytes]]:
+    """Return the path of a note that was `read`, and either why it is skipped or its preview and new content."""
+    note, text = read[0], read[1].decode(errors="replace")
+    if skipped := _obstacle(note, text, settings):
+        return note.path, skipped
+    if not (description := describe_note(note)) and not _has_text(note):
+        return note.path, SkippedNote(note.id, _("It has no text of its own."), False)
+    keys = _new_keys(note, project)
+    try:
+        after = set_keys(text, keys)
+    except Uneditable as error:
+        return note.path, SkippedNote(note.id, str(error))
+    return note.path, (_adoption(note._replace(meta=note.meta | keys), description), after.encode())
+
+
+def plan_adoption(cache: Cache, names: Sequence[str], *, project: str | None = None) -> AdoptionPlan:
     """Return what adopting these notes and folders would change. If `project` is None, each note keeps its own."""
+    paths = dict.fromkeys(path for name in names for path in _named(cache, name))
+    read = [(note._replace(links=()), content_of(cache, note)) for note in cache.notes(paths)]  # links are slow to pass
+    plan_note = functools.partial(_plan_note, cache.vault.settings, project)
+    results = map(plan_note, read) if len(read) < _WORTH_A_POOL else map_on_cores(plan_note, read)
+    planned = dict(counted(N_("Reading the chosen notes"), results, len(read)))
     plan = AdoptionPlan([], [], [])
-    paths = list(dict.fromkeys(path for name in names for path in _named(cache, name)))
-    for note in counted(N_("Reading the chosen notes"), cache.notes(paths), len(paths)):
-        before = content_of(cache, note)
-        text = before.decode(errors="replace")
-        if passed := _obstacle(cache, note, text):
-            plan.passed.append(passed)
+    for note, before in read:
+        if isinstance(result := planned[note.path], SkippedNote):
+            plan.passed.append(result)
         else:
-            keys = _new_keys(note, project)
-            try:
-                after = set_keys(text, keys)
-            except Uneditable as error:
-                plan.passed.append(SkippedNote(note.id, str(error)))
-            else:
-                plan.adoptions.append(_adoption(note._replace(meta=note.meta | keys)))
-                plan.changes.append(FileChange(note.path, before, after.encode()))
+            plan.adoptions.append(result[0])
+            plan.changes.append(FileChange(note.path, before, result[1]))
     return plan
 
 

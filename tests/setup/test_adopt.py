@@ -138,6 +138,13 @@ def test_a_path_in_a_code_repository_leads_to_import(plan, monkeypatch, tmp_path
     assert f"`okfkit import {name}`" in refusal.value.hint
 
 
+def test_a_plan_made_on_several_cores_is_the_same(plan, monkeypatch):
+    files = {f"n{number}.md": f"# Note {number}\n\n{PROSE}" if number % 9 else "" for number in range(70)}
+    alone = plan(files)
+    monkeypatch.setattr("okfkit.setup.adopt._WORTH_A_POOL", 0)
+    assert plan(files) == alone and (len(alone.adoptions), len(alone.passed)) == (62, 8)
+
+
 def test_an_edit_made_during_the_preview_is_not_overwritten(vault, plan):
     planned = plan({"a.md": PROSE, "b.md": PROSE})
     edited = write(vault, "b.md", "Typed meanwhile.")
