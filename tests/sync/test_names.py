@@ -15,6 +15,7 @@ from okfkit.vault.root import open_vault
 from okfkit_sync.locks import WatcherRunning, watcher_lock
 from okfkit_sync.status import read_status
 from tests.support.devices import Device
+from tests.support.platforms import needs_case_renames
 from tests.support.vaults import git, make_vault
 
 NOTES = {"redis.md": "Redis holds the prices.\n\nIt is flushed\n\nat night.\n", "Projects/shop.md": "We sell tea.\n"}
@@ -57,6 +58,7 @@ def test_two_devices_that_write_twins_keep_both_texts(exact, devices, pair):
 
 
 @pytest.mark.parametrize("renamer", [0, 1])
+@needs_case_renames
 def test_a_rename_of_a_note_reaches_the_other_device_and_meets_its_edit(devices, pair, renamer):
     pair[renamer].move("redis.md", "Redis.md")
     pair[1 - renamer].edit("redis.md", "night", "noon")
@@ -67,6 +69,7 @@ def test_a_rename_of_a_note_reaches_the_other_device_and_meets_its_edit(devices,
 
 
 @pytest.mark.parametrize("renamer", [0, 1])
+@needs_case_renames
 def test_a_rename_of_a_folder_reaches_the_other_device_and_then_rests(devices, pair, renamer):
     pair[renamer].move("Projects", "projects")
     pair[renamer].write("projects/new.md", "A new plan.\n")
@@ -79,6 +82,7 @@ def test_a_rename_of_a_folder_reaches_the_other_device_and_then_rests(devices, p
     assert devices.pushed() <= pair[0].files().keys() & pair[1].files().keys()
 
 
+@needs_case_renames
 def test_move_commits_a_new_spelling_at_once(devices, pair):
     mac = pair[1]
     with Cache(mac.vault) as cache:
@@ -96,6 +100,7 @@ def test_a_rename_that_was_staged_with_git_is_one_rename(devices, pair):
 
 
 @pytest.mark.parametrize("renamer", [0, 1])
+@needs_case_renames
 def test_an_excluded_note_stays_here_when_its_folder_gets_other_capitals(devices, pair, renamer):
     mac = pair[1]
     mac.write(".okfkit/config.toml", 'format = 1\n[sync]\nexclude = ["/Projects/secret.md"]\n')
@@ -117,6 +122,7 @@ def test_a_pulled_note_does_not_land_in_a_private_folder_of_other_capitals(devic
     assert devices.pushed() == {*NOTES, "diary/plan.md"}
 
 
+@needs_case_renames
 def test_a_hidden_folder_stays_hidden_under_other_capitals(caseless):
     mac = Device(make_vault(caseless / "mac", NOTES).root)
     mac.write(".okfkit/config.toml", 'format = 1\n[notes]\nignore = ["Projects/"]\n')
@@ -177,6 +183,7 @@ def test_twins_that_arrive_together_are_neither_mixed_nor_deleted(exact, devices
     assert left == [(path.lower(), text) for path, text in twins.items() if text != seen]
 
 
+@needs_case_renames
 def test_a_pulled_rename_keeps_an_edit_that_is_not_committed(devices, caseless):
     laptop, mac = devices.first(NOTES), clone(devices, caseless)
     laptop.move("redis.md", "Redis.md")
