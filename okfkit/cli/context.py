@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from okfkit.base.language import _
+from okfkit.base.language import _, sentences
 from okfkit.cli.output import printable
 from okfkit.vault.cache import Cache
 from okfkit.vault.note import id_of
@@ -33,7 +33,9 @@ def _recover(vault: Vault) -> None:
     try:
         recovery = recover(vault)
     except OSError as error:  # on a full disk, say, the notes can still be read
-        click.echo(printable(f"{_('An interrupted change could not be finished.')} {explain(error)}"), err=True)
+        click.echo(
+            printable(sentences(_("An interrupted change could not be finished."), str(explain(error)))), err=True
+        )
         return
     if recovery:
         finished = _("A change to {path} was interrupted, and is now finished.")

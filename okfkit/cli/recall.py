@@ -15,7 +15,7 @@ from okfkit.recall.attached import catch_up_attached
 from okfkit.recall.explain import Explanation
 from okfkit.recall.recaller import Recaller
 from okfkit.recall.records import Moment, Recalled, ToolCall, Turn
-from okfkit.recall.search import SearchResult
+from okfkit.recall.search import SearchResult, label_text
 from okfkit.recall.search import search as search_index
 from okfkit.recall.stats import read_stats, stats_text
 from okfkit.recall.workspace import catch_up, fresh_index
@@ -158,7 +158,7 @@ def match(
 
 
 def _print_result(result: SearchResult) -> None:
-    notes = ", ".join(filter(None, [*result.labels, *result.projects]))
+    notes = ", ".join(filter(None, [*map(label_text, result.labels), *result.projects]))
     title = click.style(" ".join(printable(result.title).split()), bold=True)
     click.echo(f"{title}  {click.style(printable(result.id + (f' [{notes}]' if notes else '')), dim=True)}")
     line = printable(result.preview)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from okfkit.base.errors import OkfError
 from okfkit.base.failures import explain
 from okfkit.base.identity import find_again, has_tag, read_registry
-from okfkit.base.language import _
+from okfkit.base.language import _, sentences
 from okfkit.base.opened_vaults import identify, identity_of
 from okfkit.base.settings.schema import Settings
 from okfkit.curation.llm.client import is_chosen
@@ -76,7 +76,7 @@ class Reporter:
 
     def started(self, cache: Cache) -> None:
         watching = _("Watching {folder}.").format(folder=cache.vault.root)
-        self._tell(f"{watching} {findings_text(validate(cache))}")
+        self._tell(sentences(watching, findings_text(validate(cache))))
 
     def read(self, cache: Cache) -> None:
         """Print the findings in the notes that have changed."""

@@ -35,7 +35,8 @@ ENGLISH = {
     """,
     "It is a key, or code for another program": """
         cli/main:_is_repeatable cli/main:run curation/run:_SHOWN recall/explain:_HIDDEN recall/view:View
-        reports/why:_CAUSES vault/parse/reader:_property_link migrate/sources/ltm:_COLUMNS remote/credentials:_ASK_OWN_HELPERS
+        reports/why:_CAUSES vault/parse/reader:_property_link migrate/sources/ltm:_COLUMNS
+        remote/credentials:_ASK_OWN_HELPERS
     """,
     "The error is caught and not shown": "merge/text:_merge_key cli/worker",
 }

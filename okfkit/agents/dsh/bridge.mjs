@@ -9,6 +9,12 @@ export const name = 'okfkit'
 export const inject = ['tools', 'systemPrompt', 'llm', 'agents']
 
 // Milliseconds.
+// The Python process replaces these with their translations when it starts.
+const TEXTS = {
+  description: 'Long-term memory (okfkit)',
+  ended: 'okfkit is not running. `okfkit doctor` checks its installation.',
+  late: 'okfkit did not answer in time.',
+}
 const WAIT = { start: 15_000, prompt: 1_500, tool: 150_000, page: 500, exit: 2_000 }
 const OUTPUT_CHARS = 6_000 // of a tool's result; an error is at its end
 // The child and the programs it runs get no keys but those for git, unless it asks for one by name.
@@ -32,8 +38,7 @@ class Child {
     const running = { child, waiting: new Map(), missed: 0 }
     running.ended = new Promise(resolve => child.on('error', resolve).on('exit', resolve)).then(() => {
       if (this.#running === running) this.#running = undefined
-      const message = 'okfkit is not running. `okfkit doctor` checks its installation.'
-      for (const settle of running.waiting.values()) settle({ error: { message, code: 'ENDED' } })
+      for (const settle of running.waiting.values()) settle({ error: { message: TEXTS.ended, code: 'ENDED' } })
     })
     child.stdin.on('error', () => {})
     createInterface({ input: child.stdout }).on('line', line => this.#receive(running, line).catch(() => {}))
@@ -69,7 +74,7 @@ class Child {
       }
       const timer = wait && setTimeout(() => {
         if (++running.missed > 1) running.child.kill('SIGKILL') // one that hangs would slow every turn
-        settle({ error: { message: 'okfkit did not answer in time.' } })
+        settle({ error: { message: TEXTS.late } })
       }, wait)
       running.waiting.set(id, settle)
     })
@@ -186,12 +191,13 @@ export async function apply(ctx, config) {
   }))
 
   const hello = await quietly(() => child.ask('hello', {}, WAIT.start))()
+  Object.assign(TEXTS, hello?.texts)
   if (hello) ctx.systemPrompt.section({ name: 'okfkit:guide', order: 90, text: hello.guide })
 
   ctx.inject(['commands'], ({ commands }) => {
     commands.register({
       name: 'topics',
-      description: 'Long-term memory (okfkit)',
+      description: TEXTS.description,
       input: { hint: hello?.hint ?? '[status]' },
       recordInput: false, // dsh sends its log to the model's provider, and a remote's address may hold a token
       async handler(request) {

@@ -14,6 +14,7 @@ from okfkit.agents.dsh.channel import Channel, Message
 from okfkit.agents.dsh.models import route_through
 from okfkit.agents.session import Delivery, Session, in_background, quietly
 from okfkit.agents.tool_calls import read_tool_call
+from okfkit.base.language import _
 from okfkit.recall.recaller import Recaller
 from okfkit.recall.workspace import SharedNotes
 from okfkit.vault.root import Vault
@@ -156,7 +157,12 @@ class Plugin:
         from okfkit.agents.tools.table import GUIDE
 
         self._apply_settings()
-        return {"guide": GUIDE, "hint": HINT}
+        texts = {
+            "description": _("Long-term memory (okfkit)"),
+            "ended": _("okfkit is not running. `okfkit doctor` checks its installation."),
+            "late": _("okfkit did not answer in time."),
+        }
+        return {"guide": GUIDE, "hint": HINT, "texts": texts}
 
     def _tool(self, params: Message) -> str:
         from okfkit.agents.tools.table import call_tool

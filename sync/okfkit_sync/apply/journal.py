@@ -15,7 +15,7 @@ from okfkit.base.files import TEMPORARY_SUFFIX, read_if_present
 from okfkit.base.git.log import EntryChange
 from okfkit.base.git.run import decode, encode
 from okfkit.base.identity import SHARED_FILE
-from okfkit.base.language import N_
+from okfkit.base.language import N_, clauses
 from okfkit.base.progress import counted
 from okfkit.base.records import read_record, remove, write_record
 from okfkit.base.settings.holds import RuleSource
@@ -108,7 +108,7 @@ def _update_files(index: GitIndex, changes: Changes, note_done: Callable[[str], 
         except CannotPlace as reason:
             unapplied[path] = Unapplied(changes[path], str(reason), False)
         except OSError as error:
-            unapplied[path] = Unapplied(changes[path], f"{cause_of(error)}.", True)
+            unapplied[path] = Unapplied(changes[path], clauses(cause_of(error)), True)
         except GitError as error:
             unapplied[path] = Unapplied(changes[path], error.message, True)
         else:
