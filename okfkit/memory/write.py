@@ -22,7 +22,7 @@ from okfkit.recall.compose import pinned_budget
 from okfkit.recall.workspace import fresh_index, update_derived
 from okfkit.vault.cache import Cache
 from okfkit.vault.edit.keys import Uneditable
-from okfkit.vault.note import Note, id_of, revision_of
+from okfkit.vault.note import Note, id_of, path_of, revision_of
 from okfkit.vault.parse.reader import parse_note
 from okfkit.vault.policy import is_retired
 from okfkit.vault.redaction import redact
@@ -91,8 +91,11 @@ def operation(
     @functools.wraps(work)
     def run(cache: Cache, caller: Caller, /, *args: P.args, **options: P.kwargs) -> Outcome:
         for _attempt in range(_ATTEMPTS - 1):
-            with contextlib.suppress(_Overtaken), changing(cache, caller):
-                return work(cache, caller, *args, **options)
+            try:
+                with changing(cache, caller):
+                    return work(cache, caller, *args, **options)
+            except _Overtaken as error:
+                cache.refresh([path_of(error.id)])  # a server gets no file event for an edit through a hard link
         with changing(cache, caller):
             return work(cache, caller, *args, **options)
 

@@ -8,7 +8,7 @@ import contextlib
 import os
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from okfkit.base.database import LONG_WAIT
 from okfkit.base.files import write_atomically
@@ -165,6 +165,21 @@ class Workspace:
         return current
 
 
+class _ServerCache(Cache):
+    """Leaves the search for changes to the server's `SharedNotes`, so that taking the writer lock costs no scan."""
+
+    def __init__(self, vault: Vault, find_changes: Callable[[Vault], None]) -> None:
+        super().__init__(vault)
+        self._find_changes = find_changes
+
+    def refresh(self, only: Collection[str] | None = None, *, at_most: int | None = None) -> bool:
+        if only is None and at_most is None and not self.db.in_transaction:
+            self._find_changes(self.vault)
+            if not self.reopen_if_replaced():
+                return True
+        return super().refresh(only, at_most=at_most)
+
+
 class SharedNotes:
     """Opens fresh caches for the threads of a server. File events tell it what changed, so a call needs no scan."""
 
@@ -173,26 +188,23 @@ class SharedNotes:
         self._notes: _Notes | None = None
 
     def _refresh(self, vault: Vault) -> None:
-        if self._notes and self._notes.cache.vault.root != vault.root:
-            self.close()
-        self._notes = self._notes or _Notes(vault, wait=LONG_WAIT, resident=True)
-        self._notes.cache.vault = vault
-        try:
-            self._notes.refresh()
-        except Exception:
-            self.close()  # the next call starts again with a scan
-            raise
+        with self._lock:
+            if self._notes and self._notes.cache.vault.root != vault.root:
+                self.close()
+            self._notes = self._notes or _Notes(vault, wait=LONG_WAIT, resident=True)
+            self._notes.cache.vault = vault
+            try:
+                self._notes.refresh()
+            except Exception:
+                self.close()  # the next call starts again with a scan
+                raise
 
     def close(self) -> None:
         if self._notes:
             self._notes.close()
         self._notes = None
 
-    @contextlib.contextmanager
-    def fresh_cache(self, vault: Vault) -> Iterator[Cache]:
+    def fresh_cache(self, vault: Vault) -> Cache:
         """Open a cache for the calling thread, up to date with the disk."""
-        with self._lock:
-            self._refresh(vault)
-            cache = Cache(vault)
-        with cache:
-            yield cache
+        self._refresh(vault)
+        return _ServerCache(vault, self._refresh)

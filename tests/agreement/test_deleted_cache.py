@@ -97,8 +97,9 @@ def test_new_commits_are_noticed_without_git(old, layout, tmp_path):
         assert times.is_current()
 
 
-def test_a_server_follows_edits_and_a_replaced_cache_without_scanning_for_each_call(old, monkeypatch):
+def test_a_server_follows_edits_and_a_replaced_cache_without_scanning_for_each_call(old, monkeypatch, tmp_path):
     notes = SharedNotes()
+    tool(old, "topic_save", notes, title="Penguin", conclusion="The first save makes the folder for backlinks.")
     tool(old, "topic_search", notes, query="price")
     if notes._notes.events is None:
         pytest.skip("no file events here")
@@ -106,6 +107,14 @@ def test_a_server_follows_edits_and_a_replaced_cache_without_scanning_for_each_c
     with monkeypatch.context() as patch:
         patch.setattr(cache_module, "scan", lambda *_: pytest.fail("scanned"))
         assert "topics/walrus" in tool(old, "topic_search", notes, query="walrus")
+        write(old, "topics/seal.md", topic_text("Seals bask on the rocks at noon.", title="Seal"))
+        assert "topics/seal" in tool(old, "topic_save", notes, title="Seal", conclusion="Seals bask on rocks at noon.")
+        assert '"created": true' in tool(old, "topic_save", notes, title="Otter", conclusion="Otters hold hands.")
+        os.link(old.file("topics/seal.md"), elsewhere := tmp_path / "seal.md")
+        tool(old, "topic_open", notes, slug="seal")
+        elsewhere.write_text(topic_text("Seals sleep.", title="Seal"))  # this raises no event in the vault
+        assert '"saved": true' in tool(old, "topic_save", notes, slug="seal", tags=["sea"])
+        assert "Seals sleep." in tool(old, "topic_open", notes, slug="seal")
     delete_cache(old)
     catch_up(old)
     write(old, "topics/walrus.md", topic_text("Walruses dive.", title="Walrus"))
