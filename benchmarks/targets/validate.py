@@ -5,16 +5,26 @@ from collections.abc import Iterator
 from benchmarks.bench import OKFKIT, Bench
 from benchmarks.timing import Row, faster, time_command, under_megabytes, within
 
+# How many times as fast as the peer: a first run, a repeat, and a run after one edit.
+_FACTORS = {"databricks-okf": (4, 5, 3), "obsidian-hub": (2, 2, 1.5), "gold-miner": (2, 2, 1.5)}
+
+
+def _vault_rows(bench: Bench, name: str) -> Iterator[Row]:
+    vault, check = bench.public(name), bench.peer("okf-parser", "check", name)
+    validate, (on_first, on_repeat, on_edit) = vault.command("validate", "--json"), _FACTORS[name]
+    first = time_command(validate, before=vault.drop_caches)
+    yield faster(f"`validate`, first run, {name}", first, "okflint", bench.peer("okflint", "validate", name), on_first)
+    yield under_megabytes(f"`validate`, first run, largest process, {name}", first, 150)
+    repeated = time_command(validate, repeat=5)
+    yield faster(f"`validate`, nothing changed, {name}", repeated, "`okf-parser check`", check, on_repeat)
+    changed = time_command(validate, before=vault.edit, repeat=5)
+    yield faster(f"`validate`, one note changed, {name}", changed, "`okf-parser check`", check, on_edit)
+
 
 def rows(bench: Bench) -> Iterator[Row]:
-    vault, check = bench.public("databricks-okf"), bench.peer("okf-parser", "check")
-    validate = vault.command("validate", "--json")
-    first = time_command(validate, before=vault.drop_caches)
-    yield faster("`validate`, first run", first, "okflint", bench.peer("okflint", "validate"), 3)
-    yield under_megabytes("`validate`, first run, largest process", first, 150)
-    yield faster("`validate`, nothing changed", time_command(validate, repeat=5), "`okf-parser check`", check, 3)
-    changed = time_command(validate, before=vault.edit, repeat=5)
-    yield faster("`validate`, one note changed", changed, "`okf-parser check`", check, 2)
+    for name in _FACTORS:
+        yield from _vault_rows(bench, name)
+    vault, graph = bench.public("databricks-okf"), bench.peer("okf-parser", "graph")
     backlinks = time_command(vault.command("backlinks"), before=vault.edit, repeat=5)
-    yield faster("`backlinks`, one note changed", backlinks, "`okf-parser graph`", bench.peer("okf-parser", "graph"), 2)
+    yield faster("`backlinks`, one note changed, databricks-okf", backlinks, "`okf-parser graph`", graph, 2)
     yield within("`--help`", time_command([OKFKIT, "--help"], repeat=10), "a start", bench.start(), 5)

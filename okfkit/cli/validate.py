@@ -9,7 +9,6 @@ from okfkit.cli.output import json_option, print_diff, print_json, say
 from okfkit.vault.note import path_of
 from okfkit.vault.targets import group_targets
 from okfkit_validators.report import combine, validate
-from okfkit_validators.rules import rule_named
 
 
 @click.command("validate")
@@ -41,6 +40,8 @@ def validate_command(
     okfkit validate --fix --diff
     """
     if only:
+        from okfkit_validators.rules import rule_named  # a repeat run loads no rules
+
         only = tuple(rule_named(name).name for name in only)
     targets = group_targets(paths, named_vault()) if paths else [(current_vault(any_folder=True), [])]
     reports, repairs = {}, []

@@ -12,7 +12,7 @@ from okfkit.vault.topic import TOPIC
 from okfkit_validators.rule import Fault, RuleScope, Subject, at, in_code, rule, shown
 
 _ROOT_KEYS = ("okf_version", "title", "description", "license")
-_TYPE_LINE = re.compile(r"(?m)^[Tt]ype *[:：=] *\S+$")
+_TYPE_LINE = re.compile(r"(?m)ype(?<=^[Tt]ype) *[:：=] *\S+$")  # a search is much faster for a fixed start
 
 
 def _problem(subject: Subject, *kinds: str, conformance: bool) -> Iterator[Fault]:
@@ -99,13 +99,13 @@ def type_missing(subject: Subject) -> Iterator[Fault]:
 
 def mistyped_type(note: Note) -> str | None:
     """Return the note's key that is nearly `type`, if it has one."""
-    near = (key for key in note.meta if len(key) in (3, 4, 5) and key[0] in "tT" and nearest(key, ["type"], 75))
-    return next(near, None)
+    similar = (key for key in note.meta if len(key) in (3, 4, 5) and key[0] in "tT" and key not in ("tags", "title"))
+    return next((key for key in similar if nearest(key, ["type"], 75)), None)
 
 
 def misplaced_type(note: Note) -> int | None:
     """Return the first line of the body, outside code, that sets a `type` as if it were frontmatter."""
-    lines = (note.body_line + note.body.count("\n", 0, found.start() + 1) for found in _TYPE_LINE.finditer(note.body))
+    lines = (note.body_line + note.body.count("\n", 0, found.start()) for found in _TYPE_LINE.finditer(note.body))
     return next((line for line in lines if not in_code(note, line)), None)
 
 

@@ -8,7 +8,6 @@ from okfkit.base.errors import nearest
 from okfkit.base.language import _, sentences
 from okfkit.base.times import parse_time
 from okfkit.vault.conflicts import marker_lines
-from okfkit.vault.cue_paths import path_fault
 from okfkit.vault.note import KNOWN_KEYS, LIST_KEYS, Key, Note
 from okfkit.vault.parse.comments import find_comments
 from okfkit.vault.topic import TOPIC, read_topic
@@ -54,6 +53,8 @@ def comma_misread(subject: Subject) -> Iterator[Fault]:
 @rule(RuleScope.TOPIC, keys="paths")
 def path_matches_nothing(subject: Subject) -> Iterator[Fault]:
     """Each entry of `paths` is one pattern in gitignore syntax, with forward slashes, from the checkout's root."""
+    from okfkit.vault.cue_paths import path_fault  # pathspec is slow to load, and few notes have `paths`
+
     note, has_pattern = subject.note, False
     for key in note.items("paths"):
         if isinstance(note.value(*key), list | dict) or key in dict(note.cut_short):  # other rules name those

@@ -4,7 +4,7 @@ import functools
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from okfkit.base.database import IN_LIST
@@ -19,6 +19,8 @@ from okfkit.vault.scan import Stamp, is_note, settled_stamp
 
 _WORTH_A_POOL = 200
 
+Row = tuple[Any, ...]
+
 
 class Updatable(Protocol):
     """Declares what an update needs of the cache."""
@@ -27,8 +29,6 @@ class Updatable(Protocol):
     vault: Vault
 
     def note(self, path: str) -> Note | None: ...
-
-    def revision(self, path: str) -> str | None: ...
 
     def resolver(self) -> Resolver: ...
 
@@ -97,6 +97,7 @@ class _Update:
         self.cache, self.db = cache, cache.db
         self.generation = self.db.execute("SELECT generation + 1 FROM state").fetchone()[0]
         self.resolver = cache.resolver()
+        self.new: dict[str | None, int | None] = {}  # the id of each path that had no row, and so has no old data
         self.id_of = functools.cache(self._id_of)
         self.link_name = functools.cache(link_name)
         self.linked: set[int] = set()  # notes whose links have been written in this update
@@ -105,15 +106,20 @@ class _Update:
         self.stale_backlinks: set[int | None] = set()
 
     def _id_of(self, path: str | None) -> int | None:
+        if path is None or path in self.new:
+            return self.new.get(path)
         row = self.db.execute("SELECT id FROM files WHERE path = ?", [path]).fetchone()
         return int(row[0]) if row else None
 
     def list_file(self, path: str, stamp: int) -> None:
         """Record that a path was added, was removed or changed its kind. This affects every link with that name."""
         self.renamed = True
-        self.db.execute("INSERT OR IGNORE INTO files (path, name) VALUES (?, ?)", [path, name_key(path)])
-        query = "UPDATE files SET stamp = ?1, revision = '', changed = ?2, relinked = ?2 WHERE path = ?3"
-        self.db.execute(query, [Stamp.UNSURE if is_note(stamp) else stamp, self.generation, path])
+        row = [Stamp.UNSURE if is_note(stamp) else stamp, self.generation, path]
+        query = "INSERT OR IGNORE INTO files (stamp, changed, relinked, path, name) VALUES (?1, ?2, ?2, ?3, ?4)"
+        if (inserted := self.db.execute(query, [*row, name_key(path)])).rowcount:
+            self.new[path] = inserted.lastrowid
+            return
+        self.db.execute("UPDATE files SET stamp = ?1, revision = '', changed = ?2, relinked = ?2 WHERE path = ?3", row)
         if not is_note(stamp):
             file = self._id_of(path)
             self.db.execute("DELETE FROM notes WHERE id = ?", [file])
@@ -124,19 +130,32 @@ class _Update:
     def write_note(self, loaded: Loaded) -> None:
         path, stamp, modified, parsed = loaded
         file = self.id_of(path)
-        self.db.execute("UPDATE files SET stamp = ?, modified = ? WHERE id = ?", [stamp, modified, file])
-        if parsed:
-            query = "UPDATE files SET revision = ?1, type = ?2, changed = ?3, relinked = ?3 WHERE id = ?4"
-            self.db.execute(query, [parsed.revision, parsed.type, self.generation, file])
-            self.db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", [file, parsed.packed])
-            before = {title for (title,) in self.db.execute("SELECT title FROM titles WHERE id = ?", [file])}
-            titles = {title.strip().casefold() for title in parsed.titles} - {""}
-            if titles != before:
-                self.renamed = True
-                self.db.execute("DELETE FROM titles WHERE id = ?", [file])
-                self.db.executemany("INSERT INTO titles VALUES (?, ?)", [(file, title) for title in titles])
-            self.write_links(path, parsed.links)
-            self.edited_names.add(link_name(path))
+        if not parsed:
+            self.db.execute("UPDATE files SET stamp = ?, modified = ? WHERE id = ?", [stamp, modified, file])
+            return
+        query = "UPDATE files SET stamp = ?, modified = ?, revision = ?, type = ? WHERE id = ?"
+        self.db.execute(query, [stamp, modified, parsed.revision, parsed.type, file])
+        if path not in self.new:
+            self.db.execute("UPDATE files SET changed = ?1, relinked = ?1 WHERE id = ?2", [self.generation, file])
+        self.db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", [file, parsed.packed])
+        titles = {(file, title.strip().casefold()) for title in parsed.titles if title.strip()}
+        if self._replace_rows(path, "titles", "id", titles):
+            self.renamed = True
+        self.write_links(path, parsed.links)
+        self.edited_names.add(link_name(path))
+
+    def _replace_rows(self, path: str, table: str, key: str, rows: Collection[Row]) -> set[Row]:
+        """Store a note's `rows` in a table whose column `key` is the note's id. Return the added and removed rows."""
+        file = self.id_of(path)
+        before = (
+            [] if path in self.new else self.db.execute(f"SELECT * FROM {table} WHERE {key} = ?", [file]).fetchall()
+        )
+        if changed := set(rows).symmetric_difference(before):
+            if before:
+                self.db.execute(f"DELETE FROM {table} WHERE {key} = ?", [file])
+            marks = ", ".join("?" * len(next(iter(changed))))
+            self.db.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
+        return changed
 
     def write_links(self, path: str, links: Iterable[tuple[Any, ...]]) -> None:
         source = self.id_of(path)
@@ -145,11 +164,7 @@ class _Update:
             found, fit = self.resolver.resolve(target, style, path)
             deep = bool(subpath) or via == "depends"  # its findings depend on what the target says
             rows.append((source, ordinal, self.link_name(target or path), self.id_of(found), fit, via, line, deep))
-        before = self.db.execute("SELECT * FROM links WHERE source = ?", [source]).fetchall()
-        if rows != before:
-            self.stale_backlinks.update(row[3] for row in set(rows).symmetric_difference(before))
-            self.db.execute("DELETE FROM links WHERE source = ?", [source])
-            self.db.executemany("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self.stale_backlinks.update(row[3] for row in self._replace_rows(path, "links", "source", rows))
         self.linked.add(source or 0)
 
     def relink(self, listed: Iterable[str]) -> None:
@@ -171,7 +186,9 @@ class _Update:
 def update(cache: Updatable, differences: dict[str, int]) -> None:
     """Apply the new stamps of `differences`, inside the caller's transaction."""
     work = _Update(cache)
-    revisions = {path: revision for path in differences if (revision := cache.revision(path)) is not None}
+    query = f"SELECT path, stamp, revision FROM files WHERE path {IN_LIST}"
+    cached = cache.db.execute(query, [json.dumps(list(differences))])
+    revisions = {path: revision for path, stamp, revision in cached if is_note(stamp)}
     listed = [path for path, stamp in differences.items() if not (is_note(stamp) and path in revisions)]
     for path in listed:
         work.list_file(path, differences[path])

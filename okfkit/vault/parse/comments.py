@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 _CLOSERS = {"%%": "%%", "<!--": "-->"}
-_MARK = r"\\[\\%<`]|`+|%%|<!--"
+_MARK = r"\\[\\%<`]|``*|%%|<!--"  # a search is much faster if each choice starts with a fixed character
 # Inline code cannot run past the end of its paragraph, list item or table row.
 _BLOCK_END = r"\n[ \t>]*(?:\n|[-*+|] |\d+[.)] |#{1,6} |%%|<!--|```|~~~)"
 _LONGEST_CODE_SPAN = 5000

@@ -6,6 +6,7 @@ in the text that it leaves. pyromark counts in bytes, and so does every offset i
 
 import bisect
 import functools
+import io
 import itertools
 import re
 from collections.abc import Iterator
@@ -226,7 +227,7 @@ def read_outline(body: str, first_line: int) -> Outline:
     found = _read_commonmark(body, source)
     if b"[[" in found.text or b"$" in found.text:
         found = _add_obsidian(source, found)
-    line_ends = list(itertools.accumulate(map(len, source.splitlines(keepends=True))))
+    line_ends = list(itertools.accumulate(map(len, io.BytesIO(source))))
 
     def lines(start: int, end: int) -> tuple[int, int]:
         return first_line + bisect.bisect(line_ends, start), first_line + bisect.bisect_left(line_ends, end) + 1
