@@ -7,7 +7,7 @@ version that was committed here is still somewhere in the new history.
 import functools
 import posixpath
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from okfkit.base.git.log import EntryChange, TreeEntry
@@ -145,23 +145,35 @@ class _Merge:
             if old in self.theirs and (new not in self.theirs or self._their_moves.get(old) == new)
         }
 
+    def _may_clash(self, path: str) -> bool:
+        """Return True if the remote wrote a folder at `path`, or a file where `path` needs a folder."""
+        their_files, their_folders = self._their_places
+        return path in their_folders or not their_files.isdisjoint(folders_of(path))
+
     def _clashes(self, edits: Edits) -> Iterator[tuple[str, TreeEntry]]:
         """Yield the files that stand where the other side has a folder."""
-        their_files, their_folders = self._their_places
-        if not any(path in their_folders or not their_files.isdisjoint(folders_of(path)) for path in edits):
+        if not any(map(self._may_clash, edits)):
             return
         files = edits_of(self.theirs) | edits
         folders = {folder for path, entry in files.items() if entry for folder in folders_of(path)}
         yield from ((path, entry) for path, entry in files.items() if entry and path in folders)
 
-    def with_mine(self, mine: Changes) -> Edits:
-        """Return the edits that add `mine` to the remote's tree."""
-        contested = [path for path in mine if path in self.theirs]
+    def is_involved(self, path: str, mine: Changes, edits: Edits) -> bool:
+        """Return True if the merge has more to do at `path` than to take our change. `edits` are its last result."""
+        if path not in mine:
+            return path in edits
+        return path in self.theirs or self._may_clash(path) or edits[path] != mine[path].new
+
+    def with_mine(self, mine: Changes, paths: Collection[str]) -> Edits:
+        """Return the edits that add `mine` to the remote's tree.
+
+        Only the changes at `paths` are merged. They must include all that the remote changed too, or that may clash.
+        """
+        contested = [path for path in paths if path in self.theirs]
         my_moves = self._my_moves(mine, contested)
         merged_elsewhere = set(my_moves.values())
-        edits = {
-            path: new for path, (_, new) in mine.items() if path not in self.theirs and path not in merged_elsewhere
-        }
+        edits = {path: mine[path].new for path in paths if path not in self.theirs}
+        edits |= dict.fromkeys(merged_elsewhere - self.theirs.keys())
         copies: list[tuple[str, _Version]] = []
         for path in sorted(set(contested) - merged_elsewhere):
             if (entry := mine[my_path := my_moves.get(path, path)].new) is None:
@@ -187,7 +199,7 @@ class _Merge:
                 path,
                 self.repo.vault.device,
                 self.now,
-                lambda free: free in edits or free.casefold() in self._their_names,
+                lambda free: free in edits or free in mine or free.casefold() in self._their_names,
             )
             edits[name], notes[name] = self._stored_at(name, version, path), path
         return self._as_remote_stores(edits, notes)
@@ -195,26 +207,33 @@ class _Merge:
 
 def merged_changes(repo: Repository, base: str | None, mine: str, remote: str) -> Changes:
     """Return what turns the tree of `remote` into its merge with `mine`, conflicted copies included."""
-    edits = _Merge(repo, base, remote).with_mine(changes_between(repo, base, mine))
+    changes = changes_between(repo, base, mine)
+    edits = _Merge(repo, base, remote).with_mine(changes, changes.keys())
     return changes_to(list_tree(repo, remote), edits)
 
 
 def replayed_commits(repo: Repository, base: str | None, commits: Iterable[Commit], remote: str) -> list[Commit]:
-    """Return `commits`, which lead on from `base`, as they are to be written on top of `remote`."""
+    """Return `commits`, which lead on from `base`, as they are to be written on top of `remote`.
+
+    A change that has nothing to do with the remote's is merged only once, so that the time grows with the commits'
+    number and not with its square.
+    """
     merge, start = _Merge(repo, base, remote), list_tree(repo, remote)
     mine: Changes = {}
     tree: Edits = dict(start)
-    before: Edits = {}
+    unsettled: set[str] = set()  # the paths that a later commit may change in the merge, without touching them itself
     replayed = []
     for commit in commits:
         for path, (old, new) in commit.changes.items():
             mine[path] = EntryChange(mine[path].old if path in mine else old, new)
             if mine[path].old == new:
                 del mine[path]
-        edits = merge.with_mine(mine)
-        wanted = {path: start.get(path) for path in before} | edits
-        changes, before = changes_to(tree, wanted), edits
+        paths = sorted(unsettled | commit.changes.keys())
+        edits = merge.with_mine(mine, [path for path in paths if path in mine])
+        wanted = {path: start.get(path) for path in paths} | edits
+        changes = changes_to(tree, wanted)
         tree |= wanted
+        unsettled = {path for path in wanted if merge.is_involved(path, mine, edits)}
         if changes or not commit.changes:  # one that never changed a file is there for its message
             replayed.append(commit._replace(changes=changes))
     return replayed
