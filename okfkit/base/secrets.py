@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from okfkit.base.digests import short_hash
 from okfkit.base.errors import OkfError
 from okfkit.base.language import N_, _
 from okfkit.base.settings.files import read_text
@@ -221,6 +222,12 @@ def own_secrets(settings: Settings) -> list[str]:
         )
     lines = map(str.strip, read_text(file).splitlines())
     return [line for line in lines if len(line) >= _SHORTEST_LITERAL and not line.startswith("#")]
+
+
+def own_secrets_digest(settings: Settings) -> str:
+    """Return a digest of `own_secrets`, so that a cache of masked text can tell when the list has changed."""
+    entries = own_secrets(settings)
+    return short_hash(repr(entries).encode(), 16) if entries else ""
 
 
 def _matches(text: str, settings: Settings) -> Iterator[tuple[int, int, str]]:

@@ -55,9 +55,7 @@ class View:
         return "deprecated" if is_retired(card.topic) else ""
 
     def successor_path(self, card: Card) -> str | None:
-        note = self.cache.note(card.path) if card.topic.superseded_by else None
-        links = self.cache.resolved_links(note) if note else []
-        return next((found.path for link, found in links if link.key[:1] == ("superseded_by",)), None)
+        return self.cache.successor(card.path) if card.topic.superseded_by else None
 
     def stand_in(self, card: Card | None) -> Card | None:
         """Return what to show for a match on this topic: itself, the topic that replaced it, or nothing."""

@@ -1,7 +1,6 @@
 """Draws the vault as one self-contained web page. `graph_page/` holds its parts, and D3 with its licence."""
 
 import base64
-import functools
 import hashlib
 import html
 import math
@@ -18,7 +17,6 @@ from okfkit.base.errors import OkfError
 from okfkit.base.files import plain_path, read_if_present
 from okfkit.base.folding import fold
 from okfkit.base.language import _, language
-from okfkit.base.secrets import mask_secrets
 from okfkit.recall.workspace import fresh_times
 from okfkit.reports.graph_notes import Reading, Readings, script_json
 from okfkit.vault.cache import Cache, Entry
@@ -26,6 +24,7 @@ from okfkit.vault.cache.commit_times import CommitTimes
 from okfkit.vault.conflicts import original_of
 from okfkit.vault.generated import MARK, SHAREABLE, is_generated, meta_path, write_generated
 from okfkit.vault.note import RESERVED
+from okfkit.vault.parse.plain_text import with_link_labels
 from okfkit.vault.policy import full_project_names, is_recallable, is_retired, stale_from
 from okfkit.vault.root import Vault, path_within
 from okfkit_sync.api.conflicts import conflicts_among
@@ -64,18 +63,12 @@ def _is_drawn(entry: Entry) -> bool:
     return entry.path.rpartition("/")[2] not in RESERVED and not original_of(entry.path)
 
 
-def _successor(cache: Cache, path: str) -> str | None:
-    links = cache.resolved_links(note) if (note := cache.note(path)) else []
-    return next((found.path for link, found in links if link.key[:1] == ("superseded_by",)), None)
-
-
 def _nodes(cache: Cache, times: CommitTimes, notes: dict[Entry, Reading]) -> list[dict[str, Any]]:
     """Return the page's record for each note."""
     vault, settings = cache.vault, cache.vault.settings
     conflicted = {conflict.note for conflict in conflicts_among(cache.files())}
     place = {entry.path: index for index, entry in enumerate(notes)}
     projects = full_project_names([reading.topic for reading in notes.values()])
-    masked = functools.cache(lambda name: mask_secrets(name, settings))
     nodes = []
     for (entry, (topic, shown_id, summary, _content)), names in zip(notes.items(), projects, strict=True):
         is_topic = is_recallable(entry.path, entry.type, settings)
@@ -86,7 +79,7 @@ def _nodes(cache: Cache, times: CommitTimes, notes: dict[Entry, Reading]) -> lis
             "status": topic.status if is_topic else "note",
             "tags": topic.tags,
             "aliases": topic.aliases,
-            "projects": list(map(masked, names)) if is_topic else [],
+            "projects": names if is_topic else [],
         }
         # The page compares this time with the browser's clock, so an old page still shows what is stale.
         if is_topic and (stale := stale_from(topic, times.text_changed_at(entry, topic), settings)) != math.inf:
@@ -94,7 +87,7 @@ def _nodes(cache: Cache, times: CommitTimes, notes: dict[Entry, Reading]) -> lis
         if entry.path in conflicted:
             node["conflict"] = True
         if is_retired(topic) and topic.superseded_by:
-            node["successor"] = place.get(_successor(cache, entry.path) or "")
+            node["successor"] = place.get(cache.successor(entry.path) or "", with_link_labels(topic.superseded_by))
         if shown_id != topic.id:
             node["file"] = None  # its name holds a secret
         elif not entry.path.isascii():

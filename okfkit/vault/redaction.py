@@ -139,7 +139,9 @@ def redact_topic(note: Note, settings: Settings) -> Topic:
 def topic_of(note: Note, redacted: Note) -> Topic:
     """Read a redacted note as a topic. Authorship depends on the whole text, so it is read from `note`."""
     topic = read_topic(redacted)
-    return topic if redacted.body == note.body else topic._replace(by_model=read_topic(note).by_model)
+    if redacted.body == note.body or "generated" not in note.meta:
+        return topic
+    return topic._replace(by_model=read_topic(note).by_model)
 
 
 def redact_file(path: str, content: bytes, settings: Settings) -> str:

@@ -55,7 +55,7 @@ def test_the_page_holds_no_secret_and_no_hidden_comment(vault):
     write(vault, f"{key}.md", topic_text(f"Use {key}. <!-- Walrus -->\n\n%%\nWalrus\n%%\n\n```\n{key}\n```", **keys))
     page = graph_of(vault)[0].read_text("utf-8")
     assert "Use [masked GitHub token 1]." in page
-    assert key not in page and "Walrus" not in page
+    assert key.lower() not in page.lower() and "Walrus" not in page
 
 
 def test_a_later_page_follows_edits_removals_and_the_list_of_secrets(vault, tmp_path):

@@ -25,7 +25,7 @@ NOTES = {
     "topics/价格 & 税.md": topic_text("价格含税。![[old]]", stale_after="2020-01-01"),
     "topics/old.md": topic_text("Fax it.", title="Old flow", status="deprecated", superseded_by="[[checkout]]"),
     "topics/redis (Conflicted copy desk 202701041000).md": topic_text("Two per region."),
-    "Diary/monday.md": "Read about [[redis]].\n",
+    "Diary/monday.md": "---\nstatus: unread\n---\nRead about [[redis]].\n",
     "index.md": "* [Prices](topics/prices.md)\n",
 }
 PHONE = {"viewport": {"width": 390, "height": 720}, "has_touch": True}
@@ -191,6 +191,7 @@ def test_notes_without_topics_are_drawn_with_a_hint(show, tmp_path, is_set_up, f
     expect(page.locator("#count")).to_have_text("Notes: 1 · Links: 0")
     expect(page.locator("#hint code").first).to_be_visible()
     expect(page.locator("#hint code").first).to_have_text(first_step)
+    expect(page.locator("#legend .dot:visible")).to_have_text(["other note", "selected"])
 
 
 # Reading a note
@@ -262,7 +263,9 @@ def test_a_cycle_of_dependencies_ends(show):
 
 
 def test_a_deprecated_topic_names_its_successor(show):
-    page = show()
+    page = show(NOTES | {"fax.md": topic_text(title="Telex", status="deprecated", superseded_by="[[Gone]]")})
+    go_to(page, "telex")
+    expect(page.locator(".successor")).to_have_text("Superseded by Gone")
     go_to(page, "old flow")
     expect(page.locator(".successor")).to_have_text("Superseded by Checkout")
     page.click(".successor button")
@@ -290,6 +293,7 @@ def test_search_covers_every_note_and_every_part_of_it(show):
     expect(page.locator("#results .snippet")).to_contain_text("A naïve 緩存 (c++).")
     assert results(page, "redis") == ["Redis layout", "monday"]
     expect(page.locator("#results small").last).to_have_text("hidden by the filters · Diary/monday")
+    assert results(page, "unread") == ["monday"]
     assert results(page, "含稅") == ["价格 & 税"]
     assert results(page, "zebra") == []
     expect(page.locator("#matches")).to_have_text("No note matches.")
@@ -399,6 +403,19 @@ def test_a_label_can_be_clicked_and_a_double_click_leaves_the_panel_open(show):
         expect(page.locator("#title")).to_have_text(title)
         page.mouse.click(300, 60)
         expect(page.locator("#details")).to_be_hidden()
+
+
+def test_the_view_glides_to_a_note_that_is_out_of_sight_and_stays_for_one_that_is_not(show):
+    page = show(reduced_motion="no-preference")
+    for _ in range(15):
+        page.press("#nodes", "ArrowLeft")
+    go_to(page, "checkout")
+    page.wait_for_function("() => Math.abs(view.selected.left - view.width / 2) < 0.001")
+    page.press("#nodes", "ArrowUp")
+    place = circle_of(page, "Price cache")
+    page.mouse.click(*place)
+    expect(page.locator("#title")).to_have_text("Price cache")
+    assert circle_of(page, "Price cache") == place
 
 
 def test_a_note_can_be_dragged_and_the_wheel_zooms(show):

@@ -15,9 +15,8 @@ from okfkit.base.database import (
     is_damage,
     transaction,
 )
-from okfkit.base.digests import short_hash
 from okfkit.base.projects import Project
-from okfkit.base.secrets import own_secrets
+from okfkit.base.secrets import own_secrets_digest
 from okfkit.base.version import VERSION
 from okfkit.recall.index import cues, postings
 from okfkit.vault.cache import Cache
@@ -113,14 +112,9 @@ class SearchIndex(CacheStore):
         cursor, types, secrets = self.db.execute("SELECT cursor, types, secrets FROM state").fetchone()
         return cursor, types, secrets
 
-    def _secrets(self) -> str:
-        """Return a digest of the user's own list of secrets, which the index has to be built without."""
-        entries = own_secrets(self.cache.vault.settings)
-        return short_hash(repr(entries).encode(), 16) if entries else ""
-
     def is_masked(self) -> bool:
         """Return False if the user's list of secrets has changed since the notes were indexed."""
-        return self.state[2] == self._secrets()
+        return self.state[2] == own_secrets_digest(self.cache.vault.settings)
 
     def is_empty(self) -> bool:
         """Return True if the index has no notes. A missing or damaged index counts as empty, as it will be rebuilt."""
@@ -158,7 +152,7 @@ class SearchIndex(CacheStore):
         return reader()
 
     def _update(self, at_most: int | None) -> bool:
-        types, secrets = repr(self.cache.vault.settings.recall.types), self._secrets()
+        types, secrets = repr(self.cache.vault.settings.recall.types), own_secrets_digest(self.cache.vault.settings)
         if self.state == (self.cache.cursor, types, secrets):
             return True
         with transaction(self.db), transaction(self.cache.db, write=False):

@@ -71,8 +71,12 @@ function follow(subject, glide = false) {
   else if (subject && !Number.isNaN(subject.x)) moveTo(viewAround(subject), glide);
 }
 
-// Brings the selected note into view. A graph that can be read as a whole stays whole.
+// Brings the selected note into view. A graph that can be read as a whole stays whole, and the user's own view stays
+// if it shows the note well.
 function showSelected() {
+  const [left, top] = view.transform.apply([view.selected.x, view.selected.y]);
+  const isWellInside = Math.min(left, top, view.width - left, view.height - top) > 60;
+  if (!following && isWellInside && view.transform.k >= READABLE) return;
   const staysWhole = following === WHOLE && isSmall() && wholeView().k >= READABLE;
   follow(staysWhole ? WHOLE : view.selected, true);
 }
@@ -87,17 +91,16 @@ function panBy(left, top) {
   canvas.call(zoom.translateBy, left / view.transform.k, top / view.transform.k);
 }
 
-// Fits the canvases to the stage, and keeps the same place in the middle.
-function resize() {
+// Fits the canvases to the stage, and returns whether its size has changed.
+function measureStage() {
   const { clientWidth: width, clientHeight: height } = element("stage");
-  if (width === view.width && height === view.height) return;
-  const [x, y] = view.transform.invert([view.width / 2, view.height / 2]);
+  if (width === view.width && height === view.height) return false;
   Object.assign(view, { width, height });
   for (const pen of [below, above]) {
     pen.canvas.width = width * devicePixelRatio;
     pen.canvas.height = height * devicePixelRatio;
     pen.scale(devicePixelRatio, devicePixelRatio);
   }
-  moveTo(centredOn(x, y, view.transform.k));
-  follow(following);
+  repaint();
+  return true;
 }

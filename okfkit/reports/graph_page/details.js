@@ -56,6 +56,12 @@ function whereItIs(node) {
   return place;
 }
 
+function successorLine({ successor }) {
+  if (!successor) return null;
+  const named = typeof successor === "string" ? successor : noteButton(successor);
+  return make("p", "successor", `${words.successor} `, named);
+}
+
 function foldText(text) {
   const unfold = button("plain", () => {
     text.classList.remove("folded");
@@ -73,8 +79,7 @@ function showDetails(node, query) {
   const pattern = term && query.any;
   const text = noteText(node, pattern);
   const tags = node.tags.flatMap((tag) => [button("", () => filterByTag(tag), `#${tag}`), " "]);
-  const successor = node.successor && make("p", "successor", `${words.successor} `, noteButton(node.successor));
-  const parts = [whereItIs(node), fill(states(node), tags), successor, text, propertyList(node, pattern)];
+  const parts = [whereItIs(node), fill(states(node), tags), successorLine(node), text, propertyList(node, pattern)];
   element("title").textContent = node.title;
   about.replaceChildren(...parts.filter((part) => part?.hasChildNodes()), ...relations(node));
   about.scrollTop = 0;

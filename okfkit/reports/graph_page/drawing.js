@@ -33,7 +33,8 @@ function inSight({ left, top }) {
 }
 
 function radius(node) {
-  const smallest = node === view.selected ? 5 : isSmall() ? 4 : 1.2;
+  const standsOut = view.lit?.nodes.size <= 300 && view.lit.nodes.has(node);
+  const smallest = node === view.selected ? 5 : isSmall() || standsOut ? 4 : 1.2;
   return Math.max(smallest, node.size * Math.min(view.transform.k, Math.sqrt(view.transform.k)));
 }
 
@@ -123,6 +124,7 @@ function paintNotes() {
   above.globalAlpha = 1;
   bright.toReversed().forEach(paintNote); // so that the most telling lie on top
   paintLabels(bright, faint);
+  below.canvas.classList.toggle("crowded", view.links.length > 3000);
   below.canvas.classList.toggle("dimmed", Boolean(lit));
 }
 

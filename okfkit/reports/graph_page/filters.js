@@ -45,6 +45,15 @@ function fillMenus() {
   element("show-filters").hidden = menus.every((menu) => menu.hidden);
 }
 
+// Takes the marks that no note or link has out of the legend.
+function trimLegend() {
+  const used = new Set([...nodes.flatMap((node) => [node.status, ...node.marks]), ...links.map((link) => link.kind)]);
+  if (used.has("depends")) used.add("dependent");
+  for (const key of element("legend").querySelectorAll(".dot:not(.chosen), .line")) {
+    key.hidden = !used.has(key.classList[1]);
+  }
+}
+
 // Says how many notes are drawn, which filters are in use, and what to do if there is nothing to see.
 function describeView() {
   const inUse = menusInUse();

@@ -6,6 +6,7 @@ const CELL = 4; // pixels; the stage is divided into cells, each with the cost o
 const COSTS = { edge: 1, note: 12, confusion: 60, never: 10000 };
 // Where a label may lie, seen from its note: below, above, to the right or left, or at a corner.
 const SIDES = [[0, 1], [0, -1], [1, 0], [-1, 0], [1, 1], [-1, 1], [1, -1], [-1, -1]];
+// Each side has a place close to the note, and one beyond its arrowheads.
 const PLACES = [3, 13].flatMap((gap) => SIDES.map(([across, down]) => ({ across, down, gap })));
 
 let labels = []; // those that are painted, each with its note and its box
@@ -84,7 +85,7 @@ function placeLabel(node, width, obstacles) {
   const choices = PLACES.map((place, index) => {
     const box = boxAt(node, width, place);
     const outside = box.left < 0 || box.top < 0 || box.right > view.width || box.bottom > view.height;
-    let cost = outside ? COSTS.never : index + place.gap - (place === node.labelPlace ? 10 : 0);
+    let cost = outside ? COSTS.never : index + 2 * place.gap - (place === node.labelPlace ? 10 : 0);
     if (!outside) eachCell(box, (cell) => (cost += costs[cell]));
     // A label would be taken for that of a note which is about as near.
     const own = distanceTo(box, node);
@@ -98,7 +99,7 @@ function placeLabel(node, width, obstacles) {
 
 function paintLabels(bright, faint) {
   const obstacles = bright.length + faint.length <= 300 ? [...bright, ...faint] : bright.slice(0, 300);
-  const pointedAt = labels.some((label) => label.node === view.hovered) && view.hovered;
+  const pointedAt = labels.find((label) => label.node === view.hovered);
   surveyStage(obstacles);
   const room = Math.min(MOST_LABELS, (view.width * view.height) / 7000);
   const most = bright.length > 5 * MOST_LABELS ? room / 4 : room; // from afar, only the hubs
@@ -112,7 +113,7 @@ function paintLabels(bright, faint) {
     above.font = `${node === view.selected ? "bold " : ""}12px system-ui, sans-serif`;
     const { text, width } = labelText(node);
     // A label must not move away from under the pointer.
-    const stays = node === pointedAt && node !== view.selected;
+    const stays = node === pointedAt?.node && node !== view.selected;
     const box = stays ? boxAt(node, width, node.labelPlace) : placeLabel(node, width, obstacles);
     if (!box) continue;
     occupy({ ...box, left: box.left - CELL, right: box.right + CELL }, COSTS.never);

@@ -7,7 +7,8 @@ const links = triples.map(([from, to, kind]) => ({ source: nodes[from], target: 
 
 nodes.forEach((node, number) => {
   const stale = node.staleFrom * 1000 <= Date.now();
-  Object.assign(node, { number, x: NaN, y: NaN, incoming: [], outgoing: [], successor: nodes[node.successor] });
+  Object.assign(node, { number, x: NaN, y: NaN, incoming: [], outgoing: [] });
+  if (typeof node.successor === "number") node.successor = nodes[node.successor]; // else the name of a missing note
   node.marks = [stale && "stale", node.conflict && "conflict"].filter(Boolean);
   if (node.file === undefined) node.file = `${root}${node.id}.md`;
 });

@@ -15,15 +15,15 @@ function light() {
 
 // Opens the panel on a note that is drawn, or closes it if `node` is null. `foundBy` is a query to mark in the text.
 function select(node, foundBy = null) {
-  const wasOpen = !element("details").hidden;
   view.selected = node;
+  view.hovered = null; // the graph may move under the pointer
   element("details").hidden = !node;
   element("tip").hidden = true;
-  resize();
+  measureStage();
   if (node) {
     showDetails(node, foundBy);
     showSelected();
-  } else if (wasOpen && following) {
+  } else if (following) {
     follow(isSmall() || following === WHOLE ? WHOLE : null, true);
   }
   light();
@@ -99,5 +99,6 @@ darkness.onchange = () => useTheme(darkness.matches ? "dark" : "light");
 darkness.onchange();
 element("legend").open = innerWidth > 1000 && innerHeight > 600;
 fillMenus();
+trimLegend();
 loadAddress();
-new ResizeObserver(resize).observe(element("stage"));
+new ResizeObserver(() => measureStage() && follow(following)).observe(element("stage"));

@@ -266,6 +266,11 @@ class Cache(CacheStore):
         rows = self.db.execute(query, [note.path, note.revision, doubtful])
         return [(note.links[ordinal], Resolution(path, fit)) for ordinal, path, fit in rows]
 
+    def successor(self, path: str) -> str | None:
+        """Return the path that a note's `superseded_by` leads to, or None."""
+        links = self.resolved_links(note) if (note := self.note(path)) else []
+        return next((found.path for link, found in links if link.key[:1] == ("superseded_by",)), None)
+
     def _edges(self, condition: str, values: list[str | int], *, to_itself: bool = False) -> list[Edge]:
         query = f"""SELECT source.path, target.path, via, line FROM links
             JOIN files source ON source.id = links.source JOIN files target ON target.id = links.target
