@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, Prepared
 from benchmarks.timing import Row, Timing, time_command, within
 from benchmarks.vaults import Writer
 
 
-def _save(bench: Bench, count: int, writer: Writer) -> Timing:
-    vault = bench.topics(count)
+def _save(vault: Prepared, writer: Writer) -> Timing:
     title = writer.terms(3)
     conclusion = f"{writer.sentence(title)} {writer.sentence()} [[{vault.note.stem}]]"
     timing = time_command(vault.command("save", "--title", title, "--conclusion", conclusion), cwd=vault.root, repeat=1)
@@ -18,7 +17,8 @@ def _save(bench: Bench, count: int, writer: Writer) -> Timing:
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    writer = Writer("en", seed=2)
-    pairs = [(_save(bench, 100, writer), _save(bench, 10_000, writer)) for _ in range(7)]
-    small, large = map(min, zip(*pairs, strict=True))
+    english, chinese = Writer("en", seed=2), Writer("zh", seed=2)
+    cases = [(bench.topics(100), english), (bench.topics(10_000), english), (bench.topics(100, "zh"), chinese)]
+    small, large, in_chinese = map(min, *([_save(*case) for case in cases] for _ in range(7)))
     yield within("`save`, 10,000 topics", large, "100 topics", small, 2)
+    yield within("`save`, 100 Chinese topics", in_chinese, "100 English topics", small, 1.5)

@@ -1,4 +1,4 @@
-"""`search`, the first index and `match --batch`."""
+"""`search`, the first index, `list` and `match --batch`."""
 
 import json
 import subprocess
@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 
 from benchmarks.bench import Bench, Prepared
-from benchmarks.timing import Row, faster, p95, time_command, within
+from benchmarks.timing import Row, Timing, faster, p95, time_command, within
 
 
 def _batch(vault: Prepared) -> list[float]:
@@ -23,18 +23,36 @@ def _batch(vault: Prepared) -> list[float]:
     return seconds[1:]
 
 
-def rows(bench: Bench) -> Iterator[Row]:
-    vault = bench.databricks
-    search = vault.command("search", "unity catalog row filters")
-    peer = bench.peer("okf-parser", "search")
-    yield faster("`search`, fresh process", time_command(search, repeat=5), "`okf-parser search`", peer, 10)
-    validate = time_command(
-        bench.public("databricks-okf").command("validate", "--json"), before=bench.public("databricks-okf").drop_caches
+def _peer_search_with_types(bench: Bench, name: str) -> Timing:
+    """Time `okf-parser search` on a copy in which each note has a `type`, since it reads no other notes."""
+    copy = bench.copy(name, "typed")
+    for file in copy.root.rglob("*.md"):
+        if not (content := file.read_bytes()).startswith(b"---"):
+            file.write_bytes(b"---\ntype: Article\n---\n" + content)
+    return time_command([bench.peers / "okf-parser/bin/okf-parser", "search", copy.root, copy.prompts[0]])
+
+
+def _search_rows(bench: Bench, name: str, peer: Timing, factor: float) -> Iterator[Row]:
+    vault, plain = bench.set_up(name), bench.public(name)
+    search = vault.command("search", vault.prompts[0])
+    yield faster(
+        f"`search`, fresh process, {name}", time_command(search, repeat=5), "`okf-parser search`", peer, factor
     )
-    first = time_command(search, before=lambda: vault.drop_caches("index-*"))
-    yield within("first index of a parsed vault", first, "the first `validate`", validate, 1)
+    validate = time_command(plain.command("validate", "--json"), before=plain.drop_caches)
+    first = time_command(search, before=lambda: vault.drop_caches("index-*"), repeat=2)
+    yield within(f"first index of a parsed vault, {name}", first, "the first `validate`", validate, 1)
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    yield from _search_rows(bench, "databricks-okf", bench.peer("okf-parser", "search"), 10)
+    yield from _search_rows(bench, "gold-miner", _peer_search_with_types(bench, "gold-miner"), 5)
+    for name, vault in (("5,678 real notes", bench.databricks), ("5,000 topics", bench.topics(5000))):
+        listing, validate = (
+            time_command(vault.command(*args), repeat=5) for args in (["list", "-n", 10], ["validate"])
+        )
+        yield within(f"`list --limit 10`, {name}", listing, "a repeat `validate`", validate, 1.5)
     batches = [
-        ("5,678 real notes", vault, 0.3),
+        ("5,678 real notes", bench.databricks, 0.3),
         ("5,000 English topics", bench.topics(5000), 0.3),
         ("5,000 Chinese topics", bench.topics(5000, "zh"), 0.3),
         (f"the largest vault, {bench.largest:,} English topics", bench.topics(bench.largest), 1.5),

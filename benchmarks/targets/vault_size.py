@@ -49,9 +49,12 @@ def rows(bench: Bench) -> Iterator[Row]:
     sizes = (30, bench.largest // 10, bench.largest)
     for language, name in (("en", "English"), ("zh", "Chinese")):
         small, middle, large = (dict(_timings(bench, bench.topics(size, language))) for size in sizes)
-        yield Row(f"**{name}**", " / ".join(f"{size:,}" for size in sizes) + " topics", "at most 12x time, 10x memory")
+        target = "at most 12x time (2x for a tool call), 10x memory"
+        yield Row(f"**{name}**", " / ".join(f"{size:,}" for size in sizes) + " topics", target)
         for work in small:
             time = large[work].seconds / middle[work].seconds
             memory = large[work].megabytes / (middle[work].megabytes or 1)
             growth = f"{time:.1f}x time" + (f", {memory:.1f}x memory" if memory else "")
-            yield Row(work, f"{small[work]} / {middle[work]} / {large[work]}", growth, time <= 12 and memory <= 10)
+            most_time = 2 if work.startswith("MCP, `") else 12
+            figures = f"{small[work]} / {middle[work]} / {large[work]}"
+            yield Row(work, figures, growth, time <= most_time and memory <= 10)
