@@ -10,7 +10,7 @@ import pytest
 
 from okfkit_sync.remote.errors import refusal
 from tests.support.github import FakeGitHub, _Handler, serving, signed_in
-from tests.support.vaults import git
+from tests.support.vaults import git, write
 
 
 @pytest.fixture(autouse=True)
@@ -56,9 +56,17 @@ def test_the_public_check_uses_gits_proxy(devices, monkeypatch, key, api_works):
 @pytest.mark.parametrize("api_works", [True, False])
 def test_an_unknown_certificate_blocks_until_git_is_told_to_trust_it(devices, monkeypatch, home, api_works):
     laptop = devices.first({"a.md": "A."})
-    subject = ("-subj", "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1")
+    subject = (
+        "-subj",
+        "/CN=127.0.0.1",
+        "-addext",
+        "subjectAltName=IP:127.0.0.1",
+        "-addext",
+        "basicConstraints=CA:true",
+    )
     files = ("-newkey", "rsa:2048", "-nodes", "-keyout", home / "key.pem", "-out", home / "ca.pem")
-    subprocess.run(["openssl", "req", "-x509", *subject, *files], check=True, capture_output=True)
+    config = write(home, "openssl.cnf", "[req]\ndistinguished_name = none\n[none]\n")  # on Windows it may have none
+    subprocess.run(["openssl", "req", "-x509", "-config", config, *subject, *files], check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(home / "ca.pem", home / "key.pem")
     with FakeGitHub(devices.folder / "github") as server:

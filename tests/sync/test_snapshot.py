@@ -8,6 +8,7 @@ from okfkit.vault.root import open_vault
 from okfkit_sync.commit.snapshot import commit_edits, commit_paths
 from okfkit_sync.status import read_status
 from tests.support.devices import Device
+from tests.support.platforms import WINDOWS
 from tests.support.vaults import git, make_vault, topic_text, write
 
 
@@ -42,7 +43,8 @@ def test_a_bulk_change_gets_one_commit_and_an_idle_vault_none(devices):
 
 
 def test_commit_paths_takes_only_its_paths_and_text_stays_text(vault):
-    names = ['-a "b" *.md', ":(top)c\n.md", unicodedata.normalize("NFD", "é.md")]
+    odd = ["-a 'b' [o]ther.md", "%PATH% & c^.md"] if WINDOWS else ['-a "b" *.md', ":(top)c\n.md"]
+    names = [*odd, unicodedata.normalize("NFD", "é.md")]
     for name in [*names, "other.md"]:
         write(vault, name, name)
     done = commit_paths(vault, [*names[:2], "é.md"], "Why\n\ndone\nkey ghp_" + "a1" * 15, {"Agent": "dsh\nForged: yes"})
