@@ -110,7 +110,7 @@ def status_lines(state: Overview) -> list[str]:
         if outcome.lane != "sweep" or outcome.edits or not outcome.ok:
             when = time.strftime("%Y-%m-%d %H:%M", time.localtime(outcome.at))
             line = _("{job}, {time}: {summary}")
-        lines.append(line.format(job=_(JOB_LABELS[outcome.lane]), time=when, summary=summary(outcome)))
+            lines.append(line.format(job=_(JOB_LABELS[outcome.lane]), time=when, summary=summary(outcome)))
     if count := len(state.proposals):
         told = ngettext(
             "{count} proposal is waiting for `okfkit review`.",

@@ -131,8 +131,14 @@ def _turn_counts(report: ImportReport) -> Iterator[str]:
         yield _("The turns stay outside the vault, and what is distilled waits for `okfkit review`.")
 
 
+def _tool_text(tool: str) -> str:
+    if tool.endswith(" rules"):
+        return _("{agent} rules").format(agent=tool.removesuffix(" rules"))
+    return _(tool) if tool in _KINDS else tool
+
+
 def _lines(report: ImportReport) -> Iterator[str]:
-    yield f"{report.source} ({_(report.tool) if report.tool in _KINDS else report.tool})"
+    yield f"{report.source} ({_tool_text(report.tool)})"
     yield from _turn_counts(report) if report.tool == "transcripts" else _counts(report)
     if report.dry_run:
         coming = [item.id for item in report.items if item.fate in (Fate.IMPORTED, Fate.UPDATED, Fate.PROPOSED)]

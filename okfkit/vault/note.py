@@ -62,7 +62,10 @@ class ReadProblem(NamedTuple):
 
     @property
     def message(self) -> str:
-        return _(self.cause).format_map(self.fields or {})
+        fields = self.fields or {}
+        # These two hold the words of the system or of libyaml. The catalogue has the common ones.
+        quoted = {name: _(str(fields[name])) for name in ("cause", "problem") if name in fields}
+        return _(self.cause).format_map(fields | quoted)
 
     @property
     def hint(self) -> str:

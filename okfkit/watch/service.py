@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from okfkit.base.errors import OkfError
+from okfkit.base.errors import OkfError, cause_of
 from okfkit.base.files import read_if_present, user_folder, write_atomically
 from okfkit.base.language import _
 from okfkit.base.opened_vaults import vault_folder
@@ -52,7 +52,7 @@ def _run(*command: str, needed: bool = True) -> str:
         )
         failure = (" ".join(done.stderr.split()) or f"status {done.returncode}") if done.returncode else ""
     except (OSError, subprocess.TimeoutExpired) as error:
-        failure = getattr(error, "strerror", None) or str(error)
+        failure = cause_of(error)
     if failure and needed:
         raise OkfError(
             _("`{command}` failed: {said}").format(command=" ".join(command), said=failure),

@@ -10,14 +10,18 @@ import pytest
 from okfkit.cli.help import wrapped
 from okfkit.cli.main import okfkit as root
 from okfkit.cli.main import run
+from okfkit.hosts.dsh import install_dsh
 from tests.support.agent_files import project, remember
+from tests.support.dsh import RecordingModel, WebDsh, checkout
 from tests.support.models import ModelServer
 from tests.support.predecessors import Bundle, database, memory
 from tests.support.vaults import git, okfkit, topic_text, write
 
 NAMES = "Claude Code|System One|GitHub Actions|GitHub Enterprise|Attested Computation|Gemini CLI|Copilot CLI|Qwen Code"
 # Code, commands, names, paths, options and the placeholders of a usage line.
-NOT_PROSE = re.compile(rf"""`[^`]*`|okfkit( [a-z-]+){{1,2}}|{NAMES}|[!-~]*[/_=][!-~]*|--?[a-z-]+|\b[A-Z]{{2,}}\b""")
+NOT_PROSE = re.compile(
+    rf"""`[^`]*`|(okfkit|/topics)( [a-z-]+){{1,2}}|{NAMES}|[!-~]*[/_=][!-~]*|--?[a-z-]+|\b[A-Z]{{2,}}\b"""
+)
 ENGLISH = re.compile(r"(?<![\w.-])[A-Za-z]+,? [a-z]{2,}(?![\w-])|(?<![!-~])[A-Z][a-z]+[.:](?!\S)")
 
 
@@ -179,6 +183,10 @@ def test_match_explains_itself_in_chinese_but_not_to_a_program(chinese, notes, c
 
 def test_findings_follow_a_change_of_language_at_once(chinese, notes):
     write(notes, "topics/坏.md", "---\ntype: Topic\ntitle: 一\ntitle: 二\n---\n")
+    for number, line in enumerate(
+        ("title: 甲: 乙", "tags: [甲", 'title: "甲', "title：甲\nstatus: draft", "title: @甲")
+    ):
+        write(notes, f"topics/错{number}.md", f"---\ntype: Topic\n{line}\n---\n")
     write(notes, "topics/旧编码.md", "结论".encode("gbk"))
     write(
         notes,
@@ -242,3 +250,15 @@ def test_curation(chinese, notes):
             okfkit("config", "set", key, value)
         for line in ("observe 退款要先经过审核。", "distill", "status", "review", "review 1 --accept", "undo"):
             chinese(line)
+
+
+def test_topics_in_dsh(chinese, notes, tmp_path):
+    install_dsh()
+    with RecordingModel() as model, WebDsh(model, checkout(tmp_path / "shop"), "") as dsh:
+        dsh.say("价格缓存多久过期？")
+        lines = ("status", "list", "search 价格", "why", "stats", "show 价格缓存", "conflicts", "review", "sync")
+        answers = [dsh.command(f"/topics {line}") for line in lines]
+        answers += [dsh.command(f"/topics {line}", "error") for line in ("lst", "show", "undo", "distill")]
+    for answer in answers:
+        assert re.search("[一-鿿]", answer)
+        assert not english_in(answer)

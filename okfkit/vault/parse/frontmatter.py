@@ -18,6 +18,24 @@ _KEY_LINE = re.compile(r"[\w-]+:(?:\s|\Z)")
 # To YAML this is a comment, but people who write one put a space after the `#`: this is `PR #77` or `#tag`.
 LOST_TAIL = re.compile(r"[ \t]+#(?:[^\s#]| \d)[^\r\n]*")
 _STRING = "tag:yaml.org,2002:str"
+# What libyaml says about the usual mistakes. They are listed so that the catalogue has them.
+YAML_PROBLEMS = (
+    N_("block sequence entries are not allowed in this context"),
+    N_("could not find expected ':'"),
+    N_("did not find expected ',' or ']'"),
+    N_("did not find expected ',' or '}'"),
+    N_("did not find expected '-' indicator"),
+    N_("did not find expected <document start>"),
+    N_("did not find expected alphabetic or numeric character"),
+    N_("did not find expected comment or line break"),
+    N_("did not find expected key"),
+    N_("did not find expected node content"),
+    N_("found a tab character that violates indentation"),
+    N_("found character that cannot start any token"),
+    N_("found unexpected end of stream"),
+    N_("found unknown escape character"),
+    N_("mapping values are not allowed in this context"),
+)
 
 
 class Span(NamedTuple):
