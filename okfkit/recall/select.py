@@ -209,7 +209,10 @@ def neighbours(view: View, hits: Sequence[Offer]) -> Iterator[Offer]:
         for parent in parents:
             for _, (path, relation, edge) in zip(range(_MOST_TRIED), _linked(view, parent.card), strict=False):
                 card = None if path in seen else view.index.card(path)
-                if card and not view.objection(card) and not view.is_hidden_link(edge):
+                if card is None or view.objection(card):
+                    continue
+                source = card if edge.source == path else parent.card
+                if not (source.has_comments and view.is_hidden_link(edge)):
                     seen.add(path)
                     level.append(Offer(card, parent.score / 2, (f"{relation} {parent.card.topic.id}",), Via.LINK))
                     yield level[-1]

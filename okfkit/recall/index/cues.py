@@ -21,8 +21,8 @@ from okfkit.recall.text.tokenize import terms
 from okfkit.vault.topic import Topic
 
 SCHEMA = """
-CREATE TABLE cues (note INTEGER, kind INTEGER, anchor TEXT, text TEXT, test TEXT, weight REAL);
-CREATE INDEX cues_by_anchor ON cues (kind, anchor, test);
+CREATE TABLE cues (note INTEGER, kind INTEGER, anchor TEXT, second TEXT, text TEXT, test TEXT, weight REAL);
+CREATE INDEX cues_by_anchor ON cues (kind, anchor, second);
 CREATE INDEX cues_by_note ON cues (note)
 """
 _WORD = r"[a-z0-9]+|[^\W_]"  # outside ASCII, each letter is a word, since Chinese has no spaces
@@ -43,6 +43,7 @@ class Kind(IntEnum):
 class Cue(NamedTuple):
     kind: Kind
     anchor: str  # empty if the cue has no whole word
+    second: str  # another of its words, or empty; it quickly rules out most cues that share a common anchor
     text: str  # as the topic has it
     test: str  # the text without case or spaces or, for a path, regular expressions as JSON
     weight: float
@@ -62,11 +63,18 @@ def _squeezed(text: str) -> str:
     return "".join(fold(text).split())
 
 
+def _anchors(words: list[str]) -> tuple[str, str]:
+    """Return the two longest words, which are the likeliest to be rare."""
+    first, second, *_ = *sorted(dict.fromkeys(words), key=len, reverse=True), "", ""
+    return first, second
+
+
+@functools.lru_cache(maxsize=20_000)  # the notes of a vault quote the same things again and again
 def _literal_cue(kind: Kind, text: str) -> Cue:
     """Return the cue for a piece of code. It weighs more the more uncommon words it has."""
     literal = re.sub(r"(?<=\w\()\)$", "", text.strip())  # `retry()` names the function, whatever its arguments
     weight = 0.3 + sum(0.15 if is_everyday(term) else 0.45 for term in set(terms(literal)))
-    return Cue(kind, max(_words(literal), key=len, default=""), text, _squeezed(literal), min(weight, 1.5))
+    return Cue(kind, *_anchors(_words(literal)), text, _squeezed(literal), min(weight, 1.5))
 
 
 def _path_cues(patterns: list[str], weight: float) -> Iterator[Cue]:
@@ -81,13 +89,22 @@ def _path_cues(patterns: list[str], weight: float) -> Iterator[Cue]:
         is_one_file = "*" not in pattern and not pattern.endswith("/")
         test = json.dumps([regex, *filter(None, exceptions)])
         share = 1 if is_one_file else _WILDCARD_PATH
-        yield Cue(Kind.PATH, max(whole_words, key=len, default=""), pattern, test, weight * share)
+        yield Cue(Kind.PATH, *_anchors(whole_words), pattern, test, weight * share)
+
+
+def _first_quotes(text: str) -> list[str]:
+    quotes: dict[str, None] = {}
+    for found in re.finditer(_QUOTED, text):
+        quotes[found[1] or found[2]] = None
+        if len(quotes) == _MOST_QUOTES:
+            break
+    return list(quotes)
 
 
 def cues_of(topic: Topic) -> list[Cue]:
     """Return the cues in the topic's `paths` and `code`, and the weaker ones in its text."""
     text = "\n".join([topic.title, topic.description, topic.conclusion, topic.recommendations])
-    quotes = list(dict.fromkeys(found[1] or found[2] for found in re.finditer(_QUOTED, text)))[:_MOST_QUOTES]
+    quotes = _first_quotes(text)
     files = [f"**/{quote.removeprefix('./')}" for quote in quotes if re.fullmatch(_FILE_NAME, quote)]
     return [
         *(_literal_cue(Kind.CODE, code) for code in topic.code[:_MOST_CUES]),
@@ -99,16 +116,17 @@ def cues_of(topic: Topic) -> list[Cue]:
 
 def replace_cues(db: sqlite3.Connection, note: int | None, cues: Iterable[Cue]) -> None:
     db.execute("DELETE FROM cues WHERE note = ?", [note])
-    db.executemany("INSERT INTO cues VALUES (?, ?, ?, ?, ?, ?)", ((note, *cue) for cue in cues))
+    db.executemany("INSERT INTO cues VALUES (?, ?, ?, ?, ?, ?, ?)", ((note, *cue) for cue in cues))
 
 
 def _anchored(
     db: Source, kind: Kind, words: Iterable[str], hidden: Collection[int], within: str = ""
 ) -> Iterator[tuple[int, str, float, str]]:
-    """Yield the note, text, weight and test of each cue whose anchor is one of `words`, and whose test is `within`."""
+    """Yield the note, text, weight and test of each cue whose anchors are among `words`, and whose test is `within`."""
     query = f"""SELECT note + ?1, text, weight, test FROM cues
-        WHERE kind = ?2 AND (?3 = '' OR instr(?3, test)) AND anchor {IN_LIST}"""
-    wanted = kind, within.encode(errors="replace").decode(), json.dumps(["", *words])
+        WHERE kind = ?2 AND (?3 = '' OR instr(?3, test)) AND anchor {IN_LIST} AND +second {IN_LIST}"""
+    anchors = json.dumps(["", *words])
+    wanted = kind, within.encode(errors="replace").decode(), anchors, anchors
     for part in parts_of(db):
         yield from (row for row in part.db.execute(query, [part.offset, *wanted]) if row[0] not in hidden)
 

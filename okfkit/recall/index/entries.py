@@ -19,6 +19,7 @@ from okfkit.vault.cache import Cache
 from okfkit.vault.excerpt import ExcerptSource, excerpt_of, source_of
 from okfkit.vault.named_files import named_files
 from okfkit.vault.note import Note, pack_note, unpack_note
+from okfkit.vault.parse.comments import may_have_comments
 from okfkit.vault.policy import UNKNOWN_PROJECT
 from okfkit.vault.redaction import redact, redact_note, topic_of
 from okfkit.vault.topic import CONCLUSION, RECOMMENDATIONS, TOPIC, Topic, rest_of_body
@@ -94,7 +95,8 @@ def _entry(note: Note, settings: Settings) -> _Entry:
     topic, fields = text.topic, fields_of(text)
     found = impacts(fields)
     short = topic._replace(conclusion=topic.conclusion[:_CARD_CHARS], recommendations="")
-    packed = marshal.dumps((tuple(short), tuple(excerpt_of(text.source, topic)), named_files(topic)), 4)
+    excerpt = excerpt_of(text.source, topic)
+    packed = marshal.dumps((tuple(short), tuple(excerpt), named_files(topic), may_have_comments(note.body)), 4)
     scope = json.dumps(topic.projects), topic.status, bool(topic.superseded_by), topic.pinned
     listing = topic.title if text.is_topic else None, "\n".join(topic.tags)
     card = (topic.revision, *scope, *listing, packed)

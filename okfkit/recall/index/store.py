@@ -28,7 +28,7 @@ from okfkit.vault.topic import Topic
 
 T = TypeVar("T")
 
-FORMAT = 7  # raise it whenever terms or impacts change
+FORMAT = 8  # raise it whenever terms or impacts change
 _MOST_CACHED_KB = 16_000  # terms are looked up all over the file, which SQLite would keep only 2 MB of
 
 _SCHEMA = f"""{postings.SCHEMA};
@@ -45,6 +45,11 @@ CREATE INDEX cards_by_title ON cards (title, revision);
 CREATE INDEX pinned_cards ON cards (id) WHERE pinned;
 CREATE TABLE copies (path TEXT PRIMARY KEY, original TEXT) WITHOUT ROWID
 """
+# This steps from one value to the next. `SELECT DISTINCT` would read a row for each note.
+_PROJECT_LISTS = """WITH RECURSIVE lists (list) AS (
+    SELECT min(project) FROM cards
+    UNION ALL SELECT (SELECT min(project) FROM cards WHERE project > list) FROM lists WHERE list NOT NULL
+) SELECT list FROM lists WHERE list NOT NULL"""
 
 
 class Card(NamedTuple):
@@ -57,6 +62,7 @@ class Card(NamedTuple):
     is_topic: bool  # and not another type of note in `recall.types`
     excerpt: Excerpt
     files: list[str]  # those that the topic names
+    has_comments: bool  # if not, none of its links is hidden
 
 
 class Listing(NamedTuple):
@@ -191,9 +197,9 @@ class SearchIndex(CacheStore):
         try:
             rows = self.db.execute(query, values)
             return [
-                Card(note, path, Topic._make(topic), bool(copy), bool(is_topic), Excerpt._make(excerpt), files)
+                Card(note, path, Topic._make(topic), bool(copy), bool(is_topic), Excerpt._make(excerpt), *rest)
                 for note, path, packed, copy, is_topic in rows
-                for topic, excerpt, files in [marshal.loads(packed)]
+                for topic, excerpt, *rest in [marshal.loads(packed)]
             ]
         except (ValueError, EOFError, TypeError):
             raise damage(f"{self._file} is damaged") from None
@@ -222,7 +228,7 @@ class SearchIndex(CacheStore):
 
     def notes_outside(self, wanted: Callable[[list[str]], bool]) -> set[int]:
         """Return the notes whose list of projects is not `wanted`. Each different list is tested once."""
-        lists = [projects for (projects,) in self.db.execute("SELECT DISTINCT project FROM cards")]
+        lists = [projects for (projects,) in self.db.execute(_PROJECT_LISTS)]
         try:
             others = [projects for projects in lists if not wanted(json.loads(projects))]
         except (ValueError, TypeError):

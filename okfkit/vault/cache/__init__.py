@@ -15,11 +15,12 @@ from okfkit.vault.note import Link, Note, Via, unpack_note
 from okfkit.vault.root import Vault
 from okfkit.vault.scan import Rules, Stamp, is_note, scan, skip_rules, skip_test, stamp_of
 
-FORMAT = 7
+FORMAT = 8
 NOTE = f"stamp NOT BETWEEN {Stamp.GONE} AND {Stamp.UNSURE - 1}"  # `is_note`, in SQL
+_SKIPPED = f"stamp IN ({Stamp.SKIPPED_FOLDER}, {Stamp.SKIPPED_FILE})"
 
 # Each refresh that changes something is a generation. A removed file stays as a row, so that readers learn of it.
-_SCHEMA = """
+_SCHEMA = f"""
 CREATE TABLE state (epoch TEXT, generation INTEGER, rules TEXT, renamed INTEGER);
 INSERT INTO state VALUES (hex(randomblob(8)), 0, '', 0);
 CREATE TABLE files (
@@ -28,6 +29,8 @@ CREATE TABLE files (
 );
 CREATE INDEX files_by_name ON files (name);
 CREATE INDEX files_by_change ON files (relinked);
+CREATE INDEX skipped_files ON files (stamp) WHERE {_SKIPPED};
+CREATE INDEX folders ON files (stamp) WHERE stamp = {Stamp.FOLDER};
 CREATE TABLE notes (id INTEGER PRIMARY KEY, packed BLOB);
 CREATE TABLE titles (id INTEGER, title TEXT, PRIMARY KEY (id, title)) WITHOUT ROWID;
 CREATE INDEX titles_by_title ON titles (title);
@@ -118,8 +121,7 @@ class Cache(CacheStore):
         """Keep hidden notes hidden under their new names, and return whether that has changed the rules."""
         from okfkit.vault.renames import follow_renames  # a prompt needs it only if a file has changed
 
-        query = f"SELECT path, stamp FROM files WHERE stamp IN ({Stamp.SKIPPED_FOLDER}, {Stamp.SKIPPED_FILE})"
-        skipped = dict(self.db.execute(query)) | differences
+        skipped = dict(self.db.execute(f"SELECT path, stamp FROM files WHERE {_SKIPPED}")) | differences
         return follow_renames(self.vault, skipped, differences, lambda path: self._stamp(path) == Stamp.GONE)
 
     def _refresh(self, only: Collection[str] | None, at_most: int | None) -> bool:
