@@ -60,8 +60,10 @@ def sentence_gap() -> str:
 
 
 def sentences(*parts: str) -> str:
-    """Join translated sentences, leaving out the empty ones."""
-    return sentence_gap().join(filter(None, parts))
+    """Join translated sentences, leaving out the empty ones. No space follows a Chinese full stop."""
+    return "".join(part if part.endswith(("。", "？", "！")) else f"{part} " for part in parts if part).removesuffix(
+        " "
+    )
 
 
 def labelled(label: object, text: object) -> str:

@@ -12,7 +12,7 @@ from click.shell_completion import CompletionItem
 
 from okfkit.base.errors import OkfError, nearest
 from okfkit.base.files import read_if_present, user_file
-from okfkit.base.language import N_, _, sentences, use_language
+from okfkit.base.language import N_, _, sentence_gap, use_language
 from okfkit.base.terminal import is_terminal
 from okfkit.base.version import VERSION
 from okfkit.cli.help import translate_click, translated
@@ -164,7 +164,7 @@ def _fail(error: OkfError, args: list[str]) -> int:
         with contextlib.suppress(OSError):  # the failure may be that of standard output itself
             print_json({"error": error.message, "hint": error.hint})
     text = printable(f"{error.message}\n{error.hint}".rstrip())
-    click.echo(sentences(click.style(_("Error:"), fg="red", bold=True), text), err=True)
+    click.echo(click.style(_("Error:"), fg="red", bold=True) + sentence_gap() + text, err=True)
     return 2
 
 
@@ -191,7 +191,7 @@ def _warn() -> None:
             if is_terminal(sys.stderr) or not stat.S_ISCHR(os.fstat(2).st_mode):  # any other device is the null device
                 for warning in new_warnings(open_vault(root)):
                     label = click.style(_("Warning:"), fg="yellow", bold=True)
-                    click.echo(sentences(label, printable(warning)), err=True)
+                    click.echo(label + sentence_gap() + printable(warning), err=True)
 
 
 def _choose_language() -> None:

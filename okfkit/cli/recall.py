@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from okfkit.base.language import _, sentences
+from okfkit.base.language import _, labelled, sentences
 from okfkit.base.projects import project_named
 from okfkit.cli.context import current_vault, fresh_cache
 from okfkit.cli.output import json_option, print_json, print_table, printable, say
@@ -85,7 +85,7 @@ def _print_explanation(explanation: Explanation) -> None:
     for verdict in explanation.candidates:
         say(f"{verdict.probability:.2f}  {verdict.id}: {verdict.outcome}")
         for field, terms in verdict.fields.items():
-            say(f"      {field}: {' '.join(terms)}")
+            say("      " + labelled(_(field), " ".join(terms)))
         for cue in verdict.cues:
             say(f"      {cue}")
         signals = sorted(verdict.evidence.items(), key=lambda signal: -abs(signal[1]))[:_STRONGEST_SIGNALS]

@@ -16,7 +16,7 @@ from okfkit.base.database import transaction
 from okfkit.base.errors import OkfError
 from okfkit.base.files import plain_path, read_if_present
 from okfkit.base.folding import fold
-from okfkit.base.language import _, language
+from okfkit.base.language import _, language, sentences
 from okfkit.recall.workspace import fresh_times
 from okfkit.reports.graph_notes import Reading, Readings, script_json
 from okfkit.vault.cache import Cache, Entry
@@ -247,4 +247,4 @@ def open_graph(page: GraphPage) -> bool:
 
 def graph_text(page: GraphPage, opened: bool) -> str:
     written = _("Wrote the graph to {file} (notes: {notes:,}, links: {links:,}).").format(**page._asdict())
-    return written if opened else written + " " + _("Open it in a browser.")
+    return written if opened else sentences(written, _("Open it in a browser."))

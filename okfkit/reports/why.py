@@ -80,6 +80,18 @@ _CUES = {
     "quote": (N_("its quote of `{cue}`"), N_("a quote")),
     "path": (N_("its path `{cue}`"), N_("a path")),
 }
+# The fields of the search index. They are listed so that the catalogue has them.
+FIELDS = (
+    N_("triggers"),
+    N_("title"),
+    N_("aliases"),
+    N_("tags"),
+    N_("code"),
+    N_("paths"),
+    N_("description"),
+    N_("conclusion"),
+    N_("body"),
+)
 
 
 def _evidence(signs: Sequence[str], topic: Topic | None) -> Iterator[str]:
@@ -91,7 +103,7 @@ def _evidence(signs: Sequence[str], topic: Topic | None) -> Iterator[str]:
             named, unnamed = _CUES[kind]
             yield _(named).format(cue=cues[detail]) if detail in cues else _(unnamed)
         elif kind == "words":
-            yield _("words in its {fields}").format(fields=", ".join(detail.split()))
+            yield _("words in its {fields}").format(fields=", ".join(map(_, detail.split())))
         elif kind == "earlier":
             yield _("a match earlier in the turn")
 
