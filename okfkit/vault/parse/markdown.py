@@ -6,10 +6,8 @@ in the text that it leaves. pyromark counts in bytes, and so does every offset i
 
 import bisect
 import functools
-import io
-import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -221,19 +219,23 @@ def _placed_links(source: bytes, found: _Found, first_line: int) -> Iterator[Lin
         yield make_link(destination, written, style, line, column, embed, _is_within(found.tables, start))
 
 
+def _with_lines(source: bytes, blocks: Iterable[Any], first_line: int) -> Iterator[tuple[Any, int, int]]:
+    """Yield each block, whose first two items are its offsets, with its first line and the line after it."""
+    line, done = first_line, 0
+    for block in blocks:
+        line, done = line + source.count(b"\n", done, block[0]), block[0]
+        yield block, line, line + source.count(b"\n", done, block[1] - 1) + 1
+
+
 def read_outline(body: str, first_line: int) -> Outline:
     """Return the links, headings and code blocks of `body`, which has LF line ends and starts on `first_line`."""
     source = body.encode(errors="replace")
     found = _read_commonmark(body, source)
     if b"[[" in found.text or b"$" in found.text:
         found = _add_obsidian(source, found)
-    line_ends = list(itertools.accumulate(map(len, io.BytesIO(source))))
-
-    def lines(start: int, end: int) -> tuple[int, int]:
-        return first_line + bisect.bisect(line_ends, start), first_line + bisect.bisect_left(line_ends, end) + 1
-
     headings = [
-        Heading(level, _heading_text(source[start:end]), *lines(start, end), nested)
-        for start, end, level, nested in found.headings
+        Heading(level, _heading_text(source[start:end]), line, after, nested)
+        for (start, end, level, nested), line, after in _with_lines(source, found.headings, first_line)
     ]
-    return Outline(list(_placed_links(source, found, first_line)), headings, [lines(*block) for block in found.code])
+    code = [(line, after) for _block, line, after in _with_lines(source, found.code, first_line)]
+    return Outline(list(_placed_links(source, found, first_line)), headings, code)
