@@ -124,9 +124,12 @@ class Bench:
         root = self.scratch / f"{language}-{count}"
         return self._prepare(root, "topics", write_topics(root, count, language))
 
-    def _peer(self, name: str, command: str, vault: str = "databricks-okf") -> Timing:
-        """Time `check`, `graph` or `search` of `okf-parser`, or `validate` of `okflint`, on a vault of `PUBLIC`."""
-        root, program = self.public(vault).root, self.peers / name / "bin" / name
+    def _peer(self, name: str, command: str, vault: str = "databricks-okf", root: Path | None = None) -> Timing:
+        """Time `check`, `graph` or `search` of `okf-parser`, or `validate` of `okflint`, on a vault of `PUBLIC`.
+
+        `root` is a changed copy of that vault, to read in its place.
+        """
+        root, program = root or self.public(vault).root, self.peers / name / "bin" / name
         if name == "okflint":
             reserved = {"index": "index.md", "log": "log.md"}
             base = {"name": "v", "roots": [{"path": str(root)}], "reserved_files": reserved}
