@@ -124,9 +124,9 @@ def _anchored(
 ) -> Iterator[tuple[int, str, float, str]]:
     """Yield the note, text, weight and test of each cue whose anchors are among `words`, and whose test is `within`."""
     query = f"""SELECT note + ?1, text, weight, test FROM cues
-        WHERE kind = ?2 AND (?3 = '' OR instr(?3, test)) AND anchor {IN_LIST} AND +second {IN_LIST}"""
+        WHERE kind = ?2 AND anchor {IN_LIST} AND +second {IN_LIST} AND (?5 = '' OR instr(?5, test))"""
     anchors = json.dumps(["", *words])
-    wanted = kind, within.encode(errors="replace").decode(), anchors, anchors
+    wanted = kind, anchors, anchors, within.encode(errors="replace").decode()
     for part in parts_of(db):
         yield from (row for row in part.db.execute(query, [part.offset, *wanted]) if row[0] not in hidden)
 
@@ -136,9 +136,10 @@ def find_literals(db: Source, kind: Kind, text: str, hidden: Collection[int]) ->
     if not (squeezed := _squeezed(text)):
         return []
     words = set(_words(text))
-    is_whole = functools.cache(lambda cue: words.issuperset(_words(cue)))
-    found = [row for row in _anchored(db, kind, words, hidden, squeezed) if is_whole(row[1])]
-    sharing = Counter(test for *_, test in found)
+    rows = list(_anchored(db, kind, words, hidden, squeezed))
+    whole = {cue for cue in {row[1] for row in rows} if words.issuperset(_words(cue))}
+    found = [row for row in rows if row[1] in whole]
+    sharing = Counter([row[3] for row in found])
     return [CueHit(note, cue, weight / sharing[test] ** 0.5) for note, cue, weight, test in found]
 
 
