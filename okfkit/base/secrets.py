@@ -34,6 +34,7 @@ PATTERNS = {
     N_("Google key"): "AIza" + _TAIL,
     N_("AWS access key"): r"A[KS]IA[A-Z0-9]{16}",
 }
+_OPENINGS = {kind: pattern.partition("[")[0].partition("(")[0] for kind, pattern in PATTERNS.items()}
 _SHORTEST_LITERAL = 8
 _SHORTEST = 6
 _SHORTEST_IN_ADDRESS = 4
@@ -176,9 +177,8 @@ def _looks_random(value: str) -> bool:
     return len(changes) >= 3
 
 
-def find_named_keys(text: str) -> Iterator[tuple[int, int]]:
+def _named_keys(text: str, lower: str) -> Iterator[tuple[int, int]]:
     """Yield the start and end of each random value that is given to a name such as `SECRET_KEY` or `API_TOKEN`."""
-    lower = text.replace("İ", "I").lower()
     for word, ending in _KEY_NAMES.items():
         if word in lower:
             for found in re.finditer(f"{word}{ending}(?={_LABEL}{_VALUE})", lower):
@@ -187,21 +187,21 @@ def find_named_keys(text: str) -> Iterator[tuple[int, int]]:
                     yield start, end
 
 
-def find_passwords(text: str) -> Iterator[tuple[int, int]]:
+def _passwords(text: str, lower: str) -> Iterator[tuple[int, int]]:
     """Yield the start and end of each password. Placeholders, variables and talk about passwords are left out."""
     if "://" in text and "@" in text:
         yield from _in_addresses(text)
     if "mysql" in text or "mariadb" in text:
         yield from _in_commands(text)
-    lower = text.replace("İ", "I").lower()  # the one letter that would become two, and so move every position
-    if "password" in lower or "密码" in lower or "密碼" in lower:
+    has_pass = "pass" in lower  # in most texts, this one search stands for six
+    mentioned = [word for word in _MENTIONS if (has_pass or "pass" not in word) and word in lower]
+    if not {"password", "密码", "密碼"}.isdisjoint(mentioned):
         yield from _in_columns(text, lower)
-    for word, joint in _MENTIONS.items():
-        if word in lower:
-            # By looking ahead, a value that is no password does not hide a mention inside it.
-            for found in re.finditer(f"{word}(?=(?P<joint>{joint}){_VALUE})", lower):
-                if _is_password(text, found, *(span := _value_span(text, found))):
-                    yield span
+    for word in mentioned:
+        # By looking ahead, a value that is no password does not hide a mention inside it.
+        for found in re.finditer(f"{word}(?=(?P<joint>{_MENTIONS[word]}){_VALUE})", lower):
+            if _is_password(text, found, *(span := _value_span(text, found))):
+                yield span
 
 
 class Secret(NamedTuple):
@@ -232,7 +232,7 @@ def own_secrets_digest(settings: Settings) -> str:
 
 def _matches(text: str, settings: Settings) -> Iterator[tuple[int, int, str]]:
     for kind, pattern in PATTERNS.items():
-        if pattern.partition("[")[0].partition("(")[0] not in text:  # compiling costs more than a short search
+        if _OPENINGS[kind] not in text:  # compiling costs more than a short search
             continue
         for found in re.finditer(pattern, text):
             before = text[found.start() - 1 : found.start()]
@@ -240,9 +240,10 @@ def _matches(text: str, settings: Settings) -> Iterator[tuple[int, int, str]]:
             in_word = before.isascii() and before.isalnum() and text[found.start() - 2 : found.start() - 1] != "\\"
             if not in_word and not re.fullmatch(r"sk(-[a-z]{1,15}){3,}(-\d{1,4})*", found[0]):
                 yield found.start(), found.end(), kind
-    for start, end in find_passwords(text):
+    lower = text.replace("İ", "I").lower()  # the one letter that would become two, and so move every position
+    for start, end in _passwords(text, lower):
         yield start, end, N_("password")
-    for start, end in find_named_keys(text):
+    for start, end in _named_keys(text, lower):
         yield start, end, N_("key")
     for literal in (entry for entry in own_secrets(settings) if entry in text):
         for found in re.finditer(re.escape(literal), text):

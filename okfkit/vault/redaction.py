@@ -86,7 +86,7 @@ def placeholders(note: Note, settings: Settings) -> dict[str, str]:
 
 def masked(text: str, secrets: dict[str, str]) -> str:
     """Return `text` with each of these `placeholders` in place of its secret, wherever that stands."""
-    if not (present := sorted((value for value in secrets if value in text), key=len, reverse=True)):
+    if not secrets or not (present := sorted((value for value in secrets if value in text), key=len, reverse=True)):
         return text
     return re.sub("|".join(map(re.escape, present)), lambda found: secrets[found[0]], text)
 

@@ -153,7 +153,8 @@ class PostingsBatch:
     def finish(self) -> None:
         self.db.execute("UPDATE size SET notes = ?", [self.notes])
         if not self.notes_before:  # ids were given out in order, so the postings are sorted as they stand
-            self.db.executemany("INSERT INTO terms VALUES (?, ?)", sorted(self.added.items()))
+            rows = ((term, self.added[term]) for term in sorted(self.added))
+            self.db.executemany("INSERT INTO terms VALUES (?, ?)", rows)
             return
         for term in sorted(self.added.keys() | self.removed.keys()):
             if postings := self._merged(term):
