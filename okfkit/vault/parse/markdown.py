@@ -111,17 +111,20 @@ def for_parser(markdown: str) -> str:
 
 
 def _markdown_link(source: bytes, bracket: int, label_end: int, end: int, destination: str) -> _FoundLink:
+    """Return the link whose destination is written between `label_end` and `end`."""
     found: Any = _DESTINATION.search(source, label_end, end)
     start, written = found.start(found.lastindex), found[found.lastindex].decode()
     return _FoundLink(start, bracket, destination, written, "markdown", source.startswith(b"!", bracket))
 
 
 def _read_commonmark(body: str, source: bytes) -> _Found:
+    """Return what pyromark finds in `body`, of which `source` is the UTF-8."""
     # The writer of `[[note|label]]` meant one link, even where its `|` would end a table's cell.
     markdown = _LABELLED_WIKILINK.sub(lambda link: link[0].replace("|", "/"), for_parser(body))
     found = _Found(bytearray(source), [], [], [], [])
     events: Iterator[Any] = pyromark.events_with_range(markdown, options=_OPTIONS, merge_text=True)
-    open_links, nested_until, previous = [], 0, {"start": 0, "end": 0}
+    open_links: list[Any] = []
+    nested_until, previous = 0, {"start": 0, "end": 0}
     # A vault has millions of events, and `match` takes several times as long as these tests.
     for event, span in events:
         if "Text" in event:
@@ -136,7 +139,7 @@ def _read_commonmark(body: str, source: bytes) -> _Found:
                     )
         elif "Start" in event:
             tag = event["Start"]
-            if tag in ("Paragraph", "Item", "Strong"):
+            if tag in ("Paragraph", "Item", "Strong"):  # the commonest, which need no further test
                 pass
             elif "Link" in tag or "Image" in tag:
                 open_links += tag.values()
