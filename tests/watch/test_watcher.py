@@ -20,6 +20,7 @@ from okfkit.watch import watcher as watch
 from okfkit.watch.watcher import idle_test
 from okfkit_sync.git import repository
 from okfkit_sync.presence import note_activity, running_watcher
+from tests.support.platforms import deletes_open_files
 from tests.support.vaults import git, topic_text, write
 from tests.support.waiting import wait_for
 from tests.support.watching import Pair, driven, holdings
@@ -312,6 +313,7 @@ def test_with_sync_switched_off_it_only_validates(pair):
     assert (pair.commits(), "topics/b" in pair.read("meta/backlinks.json")) == (commits, True)
 
 
+@deletes_open_files
 def test_the_index_and_the_ages_are_kept_warm_even_if_the_caches_are_deleted(pair, watcher):
     shutil.rmtree(os.path.dirname(pair.vault.cache_file("any")))
     save(watcher, "topics/a.md", topic_text("Walrus."))
