@@ -202,6 +202,52 @@ def rename_archive(world: World) -> None:
             world.tool("memory_list")
 
 
+def other_capitals(path: str) -> str:
+    folder, name = posixpath.split(path)
+    return posixpath.join(folder, name[0].swapcase() + name[1:])
+
+
+def respell(world: World, path: str) -> bool:
+    """Rename a note or folder to other capitals. Return False if that name is taken."""
+    old, new = world.device.root / path, world.device.root / other_capitals(path)
+    if new.name in os.listdir(new.parent):
+        return False
+    world.note(f"renames {path} to {new.name}")
+    old.rename(new)
+    return True
+
+
+def respell_note(world: World) -> None:
+    path = pick(world, lambda world, path: True)
+    if world.chance.random() < 0.3:
+        add_words(world, path)
+    respell(world, path)
+
+
+def respell_folder(world: World) -> None:
+    if folder := posixpath.dirname(pick(world, is_plain)):
+        respell(world, folder)
+
+
+def respell_diary(world: World) -> None:
+    write_diary(world)
+    if respell(world, world.device.diary):
+        world.device.diary = other_capitals(world.device.diary)
+
+
+def respell_archive(world: World) -> None:
+    """Give the ignored folder other capitals, let each device's agent look, and rename it back."""
+    write_ignored_topic(world)
+    here = world.device
+    for name in (ARCHIVE, other_capitals(ARCHIVE)):
+        world.use(here)
+        respell(world, name)
+        for device in sorted(world.devices, key=lambda device: device is not here):
+            world.use(device)
+            world.okfkit("sync")
+            world.tool("memory_list")
+
+
 def commit_by_hand(world: World) -> None:
     if path := pick(world, lambda world, path: is_plain(world, path) and not is_held(world, path)):
         world.git("add", "--", path)
@@ -244,7 +290,7 @@ def set_up_machine(world: World) -> None:
 
 def move_vault(world: World) -> None:
     device = world.device
-    device.root = device.root.rename(device.home / f"vault{world.number()}")
+    device.root = device.root.rename(device.root.with_name(f"vault{world.number()}"))
     world.note(f"moves the vault to {device.root}")
 
 
@@ -252,7 +298,7 @@ def copy_vault(world: World) -> None:
     """Go on in a copy, on this machine or on a new one. The original stays, but its words no longer count as kept."""
     device, new_machine = world.device, world.chance.random() < 0.5
     home = world.new_home() if new_machine else device.home
-    device.root = shutil.copytree(device.root, home / f"vault{world.number()}")
+    device.root = shutil.copytree(device.root, device.root.with_name(f"vault{world.number()}"))
     world.note(f"copies the vault to {device.root}")
     device.home = home
     world.use(device)
@@ -396,6 +442,11 @@ def merge(world: World) -> None:
 def move(world: World) -> None:
     path = a_topic(world)
     world.okfkit("move", path, a_new_place(world, path))
+
+
+def move_to_other_capitals(world: World) -> None:
+    path = a_topic(world)
+    world.okfkit("move", path, other_capitals(path))
 
 
 def restore(world: World) -> None:
@@ -695,6 +746,10 @@ ACTIONS = {
     "rename a note": Action(rename_note, weight=2),
     "rename the diary": Action(rename_diary),
     "rename the archive": Action(rename_archive),
+    "respell a note": Action(respell_note, weight=4),
+    "respell a folder": Action(respell_folder, weight=2),
+    "respell the diary": Action(respell_diary),
+    "respell the archive": Action(respell_archive),
     "commit by hand": Action(commit_by_hand),
     "commit everything by hand": Action(commit_everything),
     "move the vault": Action(move_vault),
@@ -733,6 +788,7 @@ ACTIONS = {
     "un-adopt": Action(unadopt),
     "merge": Action(merge, "merge", weight=3),
     "move": Action(move, "move", weight=3),
+    "move to other capitals": Action(move_to_other_capitals, weight=2),
     "restore": Action(restore, "restore", weight=2),
     "observe": Action(observe, "observe"),
     "distill": Action(distill, "distill"),

@@ -21,15 +21,15 @@ def _plant(world: World) -> None:
         action(world)
 
 
-def set_up(world: World) -> None:
+def set_up(world: World, caseless: Path | None) -> None:
     """Make a vault with every kind of marked word, a remote, a teammate, an attached vault and a second device."""
     home = world.new_home()
-    world.devices.append(Device(home, home / "vault"))
+    world.devices.append(Device(home, (caseless or home) / "vault"))
     world.use(world.devices[0])
     world.model.script = functools.partial(actions.answer_as_parrot, world)
     git(world.folder, "init", "--quiet", "--bare", world.remote)
     git(world.checkout, "init", "--quiet")
-    world.device.root.mkdir()
+    world.device.root.mkdir(parents=True)
     _plant(world)
     world.okfkit("init", world.device.root, "--remote", world.remote, "--exclude", world.device.diary)
     world.okfkit("config", "set", "--shared", "notes.ignore", f"{ARCHIVE}/")
@@ -79,11 +79,14 @@ def _check_liveness(world: World) -> None:
         raise Broken(f"These were allowed, and still did not reach the remote: {unsent}")
 
 
-def play(folder: Path, seed: int, steps: int) -> World:
-    """Play one round in an empty folder. A failure names the seed and every step that led to it."""
+def play(folder: Path, seed: int, steps: int, caseless: Path | None = None) -> World:
+    """Play one round in an empty folder. A failure names the seed and every step that led to it.
+
+    The first device's vault is made in `caseless`, if given, which is a folder that ignores letter case.
+    """
     with new_world(folder, seed) as world:
         try:
-            set_up(world)
+            set_up(world, caseless)
             for number, name in zip(range(1, steps + 1), _shuffled(world), strict=False):
                 world.log.append(f"{number}. {name}")
                 world.use(world.chance.choice(world.devices))
@@ -97,6 +100,7 @@ def play(folder: Path, seed: int, steps: int) -> World:
                 _check_liveness(world)
         except Exception as error:
             repeat = f"python -m benchmarks.promises --seed {seed} --steps {steps}"
+            repeat += " --caseless FOLDER" if caseless else ""
             error.add_note("\n".join([*world.log, f"Seed {seed}. To repeat it: {repeat}"]))
             raise
     return world

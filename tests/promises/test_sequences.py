@@ -34,6 +34,12 @@ def test_nothing_leaks_and_nothing_is_lost(tmp_path, seed):
     assert len(COVERED & world.succeeded) > 0.75 * len(COVERED)  # a refusal is fine, but shows little
 
 
+def test_renames_to_other_capitals_keep_the_promises_on_a_caseless_folder(tmp_path, caseless, monkeypatch):
+    deck = [name for name in ACTIONS if "respell" in name or "capitals" in name] + ["sync", "save", "add words"]
+    monkeypatch.setattr("benchmarks.promises.rounds.DECK", deck)
+    play(tmp_path, 1, 2 * len(deck), caseless)
+
+
 def push_the_diary(world):
     path = actions.new_note(world, world.device.diary, Mark.EXCLUDED)
     world.git("add", "--force", path)
