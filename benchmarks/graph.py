@@ -46,6 +46,7 @@ def search(page):
     page.locator("#search").press_sequentially("the model serving", delay=60)
     page.fill("#search", "e")
     page.press("#search", "Enter")
+    page.wait_for_function("() => Math.abs(view.selected.left - view.width / 2) < 1 || following === WHOLE")
     next_frame(page)
 
 
@@ -66,15 +67,21 @@ def report(page, name):
     )
 
 
+def timed_write(cache, folder):
+    started = time.perf_counter()
+    return write_graph(cache, folder), time.perf_counter() - started
+
+
 def main(folder):
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["OKFKIT_HOME"] = scratch
         with Cache(open_vault(folder)) as cache:
             cache.refresh()
-            started = time.perf_counter()
-            graph = write_graph(cache, scratch)
+            graph, first = timed_write(cache, scratch)
+            os.remove(graph.file)
+            graph, again = timed_write(cache, scratch)
         print(f"{graph.notes:,} notes, {graph.links:,} links, {os.path.getsize(graph.file) / 1e6:.1f} MB,", end=" ")
-        print(f"written in {time.perf_counter() - started:.2f} s")
+        print(f"first written in {first:.2f} s, again in {again:.2f} s")
         with chromium() as browser:
             page = browser.new_page(viewport={"width": 2 * X, "height": 2 * Y})
             started = time.perf_counter()

@@ -117,6 +117,12 @@ def _variants() -> tuple[str, str]:
 
 def _words(vault: Vault) -> dict[str, str]:
     """Return all that the page says. Backticks mark a command, and the page fills the fields."""
+    if vault.initialised:
+        no_notes = _("There are no notes here yet. Write one with `okfkit save`, then run `okfkit graph` again.")
+        no_topics = _("No note is a topic yet, so agents recall nothing. Make topics with `okfkit adopt FOLDER`.")
+    else:
+        no_notes = _("This folder has no notes. Run `okfkit init` in it, then write one with `okfkit save`.")
+        no_topics = _("No note is a topic yet. Run `okfkit init` in this folder, then `okfkit adopt FOLDER`.")
     return {
         "search": _("Search notes"),
         "filters": _("Filters"),
@@ -170,10 +176,8 @@ def _words(vault: Vault) -> dict[str, str]:
         "no_match": _("No note matches."),
         "not_drawn": _("hidden by the filters"),
         "none_pass": _("No note passes these filters."),
-        "no_notes": _("There are no notes here yet. Write one with `okfkit save`, then run `okfkit graph` again."),
-        "no_topics": _("No note is a topic yet, so agents recall nothing. Make topics with `okfkit adopt FOLDER`.")
-        if vault.initialised
-        else _("No note is a topic yet. Run `okfkit init` in this folder, then `okfkit adopt FOLDER`."),
+        "no_notes": no_notes,
+        "no_topics": no_topics,
     }
 
 

@@ -178,9 +178,12 @@ def test_back_and_reload_restore_the_filters_with_the_graph_and_the_panel(show):
     expect(page.locator("#count")).to_have_text("Notes: 1 · Links: 0")
 
 
-def test_an_empty_vault_says_what_to_do(show):
-    page = show({})
-    expect(page.locator("#empty code")).to_have_text(["okfkit save", "okfkit graph"])
+@pytest.mark.parametrize(("is_set_up", "first_step"), [(True, "okfkit save"), (False, "okfkit init")])
+def test_an_empty_vault_says_what_to_do(show, tmp_path, is_set_up, first_step):
+    (tmp_path / "vault").mkdir()
+    page = show({} if is_set_up else open_vault(tmp_path / "vault"))
+    expect(page.locator("#empty code").first).to_be_visible()
+    expect(page.locator("#empty code").first).to_have_text(first_step)
     expect(page.locator("#clear-empty")).to_be_hidden()
 
 
@@ -287,12 +290,14 @@ def test_the_obsidian_link_names_the_file_as_it_is_on_disk(show, tmp_path):
 
 def test_search_covers_every_note_and_every_part_of_it(show):
     keys = {"description": "About herons.", "triggers": ["worker stuck"], "aliases": ["Queue"], "tags": ["ops"]}
-    page = show(NOTES | {"jobs.md": topic_text("Filler. " * 200 + "A naïve 緩存 (c++).", title="Jobs", **keys)})
+    jobs = topic_text("Filler. " * 200 + "A naïve 緩存 (c++).", title="Jobs", **keys)
+    page = show(NOTES | {"brief.md": topic_text("Filler.", title="Brief"), "jobs.md": jobs})
     for words in ("herons", "STUCK worker", "queue", "#ops", "naive", "缓存", "ｑｕｅｕｅ", "(c++)"):
         assert results(page, words) == ["Jobs"], words
     expect(page.locator("#results .snippet")).to_contain_text("A naïve 緩存 (c++).")
     assert results(page, "redis") == ["Redis layout", "monday"]
     expect(page.locator("#results small").last).to_have_text("hidden by the filters · Diary/monday")
+    assert results(page, "filler") == ["Jobs", "Brief"]
     assert results(page, "unread") == ["monday"]
     assert results(page, "含稅") == ["价格 & 税"]
     assert results(page, "zebra") == []
@@ -464,10 +469,14 @@ def test_the_keyboard_reaches_everything_and_keeps_its_focus(show):
     assert circle_of(page, "Checkout") == pytest.approx((x, y), abs=1)
 
 
-def test_a_phone_shows_a_large_graph_and_a_panel_of_full_width(show):
-    page = show(open_vault(SAMPLE_VAULT), **PHONE)
+@pytest.mark.parametrize("first_width", [390, 1280])
+def test_a_phone_shows_a_large_graph_and_a_panel_of_full_width(show, first_width):
+    page = show(open_vault(SAMPLE_VAULT), viewport={"width": first_width, "height": 720}, has_touch=True)
+    page.set_viewport_size(PHONE["viewport"])
+    next_frame(page)
+    wait_until_settled(page)
     across, down = page.evaluate("['left', 'top'].map(axis => d3.extent(view.nodes, node => node[axis]))")
-    assert across[1] - across[0] > 250 and down[1] - down[0] > 400
+    assert across[1] - across[0] > 220 and down[1] - down[0] > 400
     page.tap("#show-filters")
     expect(page.locator("#status")).to_be_in_viewport(ratio=1)
     assert page.evaluate("document.documentElement.scrollWidth") == 390

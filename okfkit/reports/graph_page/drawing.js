@@ -46,7 +46,11 @@ function ringsOf(node) {
   return rings;
 }
 
-const outerRadius = (node) => radius(node) + RING_GAP * ringsOf(node).length;
+function outerRadius(node) {
+  const rings = ringsOf(node);
+  return radius(node) + (rings.length ? RING_GAP * rings.length + RING_WIDTHS[rings.at(-1)] / 2 : 0);
+}
+
 const isCrowded = (lit) => (lit ? view.lit.links.length > 60 : view.links.length > 500);
 const hasArrowheads = (lit) => !isCrowded(lit) || view.transform.k > 0.7;
 

@@ -24,6 +24,7 @@ const isSettling = () => element("stage").getAttribute("aria-busy") === "true";
 const layoutCode = [element("library").textContent, ";\n", element("layout").textContent];
 const layout = new Worker(URL.createObjectURL(new Blob(layoutCode, { type: "text/javascript" })));
 let round = 0; // counts arrangements, so that places for an earlier one are dropped
+let arrangedWidth; // of the window, at the last arrangement
 
 function offer(id, values, label) {
   const choices = [...new Set(values)].sort(new Intl.Collator(document.documentElement.lang).compare);
@@ -76,6 +77,7 @@ function arrange() {
   view.nodes.forEach((node, index) => (node.index = index));
   view.links = links.filter((link) => link.source.shown && link.target.shown);
   describeView();
+  arrangedWidth = innerWidth;
   layout.postMessage({
     round: ++round,
     nodes: view.nodes.map(({ x, y }) => ({ x, y })),

@@ -3,7 +3,8 @@
 const MOST_LABELS = 60;
 const LABEL_HEIGHT = 14;
 const CELL = 4; // pixels; the stage is divided into cells, each with the cost of covering it
-const COSTS = { edge: 1, note: 12, confusion: 60, never: 10000 };
+const COSTS = { edge: 1, litEdge: 4, note: 12, confusion: 60, never: 10000 };
+const WORST_IN_A_CROWD = 110; // a label that costs more is left out, since it would mislead
 // Where a label may lie, seen from its note: below, above, to the right or left, or at a corner.
 const SIDES = [[0, 1], [0, -1], [1, 0], [-1, 0], [1, 1], [-1, 1], [1, -1], [-1, -1]];
 // Each side has a place close to the note, and one beyond its arrowheads.
@@ -26,11 +27,11 @@ function occupy(box, cost) {
 
 const square = (x, y, half) => ({ left: x - half, top: y - half, right: x + half, bottom: y + half });
 
-function occupyLine({ source, target }) {
+function occupyLine({ source, target }, cost) {
   const steps = Math.min(Math.hypot(target.left - source.left, target.top - source.top) / CELL, 300);
   for (let step = 0; step < steps; step++) {
     const along = (from, to) => from + ((to - from) * step) / steps;
-    occupy(square(along(source.left, target.left), along(source.top, target.top), 0), COSTS.edge);
+    occupy(square(along(source.left, target.left), along(source.top, target.top), 0), cost);
   }
 }
 
@@ -40,9 +41,10 @@ function surveyStage(obstacles) {
   costs = new Uint16Array(columns * (Math.ceil(view.height / CELL) + 1));
   const lit = Boolean(view.lit);
   const front = lit ? view.lit.links : view.links;
-  const lines = !isCrowded(false) ? view.links : !isCrowded(lit) ? front : [];
-  lines.forEach(occupyLine);
+  if (!isCrowded(false)) for (const link of view.links) occupyLine(link, COSTS.edge);
+  if (lit && !isCrowded(true)) for (const link of front) occupyLine(link, isSmall() ? COSTS.litEdge : COSTS.edge);
   for (const node of obstacles) occupy(square(node.left, node.top, outerRadius(node)), COSTS.note);
+  if (view.selected) occupy(square(view.selected.left, view.selected.top, radius(view.selected) + 2), COSTS.never);
   const pointed = !isCrowded(false) ? view.links : hasArrowheads(lit) ? front : [];
   for (const corners of pointed.filter((link) => inSight(link.target)).map(arrowhead).filter(Boolean)) {
     const [[left, right], [top, bottom]] = [0, 1].map((axis) => d3.extent(corners, (corner) => corner[axis]));
@@ -94,7 +96,7 @@ function placeLabel(node, width, obstacles) {
   });
   const best = d3.least(choices, (choice) => choice.cost);
   node.labelPlace = best.place;
-  return best.cost < COSTS.never / 2 || node === view.selected ? best.box : null;
+  return best.cost < (isSmall() ? COSTS.never / 2 : WORST_IN_A_CROWD) || node === view.selected ? best.box : null;
 }
 
 function paintLabels(bright, faint) {

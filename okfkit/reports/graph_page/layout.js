@@ -20,7 +20,7 @@ function step() {
 
 // Starts a new layout. A `small` graph appears in its final shape. `shape` is the stage's width over its height.
 function arrange({ nodes, links, small, shape }) {
-  const stretch = Math.max(0.55, Math.min(shape, 1.7));
+  const stretch = Math.max(0.55, Math.min(shape, 1.7)) ** (small ? 1 : 0.6); // a large graph stretches more easily
   simulation
     .force("link", null)
     .nodes(nodes)

@@ -20,7 +20,7 @@ for (const node of nodes) node.size = Math.min(5 + 1.5 * Math.sqrt(node.incoming
 
 // The large notes get their labels first. The first edges are dependencies, then those that give the graph its shape.
 const weight = ({ kind, source, target }) => (kind === "depends" ? 0 : source.size * target.size);
-nodes.sort((a, b) => b.size - a.size);
+nodes.sort((a, b) => b.incoming.length - a.incoming.length);
 links.sort((a, b) => weight(a) - weight(b));
 
 const isTopic = (node) => node.status !== "note";

@@ -70,6 +70,16 @@ function loadAddress() {
   select(node);
 }
 
+function foldLegend() {
+  element("legend").open = innerWidth > 1000 && innerHeight > 600;
+}
+
+// A turned phone or a much narrower window gets a layout of its shape. A phone's keyboard changes only the height.
+onresize = () => {
+  if (Math.max(innerWidth / arrangedWidth, arrangedWidth / innerWidth) < 1.5) return;
+  foldLegend();
+  arrange();
+};
 onkeydown = (event) => {
   if (event.key === "Escape") event.preventDefault(); // the browser would empty the search box at once
   if (isComposing(event)) return;
@@ -97,7 +107,7 @@ element("theme").onclick = () => useTheme(document.documentElement.dataset.theme
 const darkness = matchMedia("(prefers-color-scheme: dark)");
 darkness.onchange = () => useTheme(darkness.matches ? "dark" : "light");
 darkness.onchange();
-element("legend").open = innerWidth > 1000 && innerHeight > 600;
+foldLegend();
 fillMenus();
 trimLegend();
 loadAddress();

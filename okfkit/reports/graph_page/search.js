@@ -1,5 +1,6 @@
 // Finds the notes that hold every word of a query. Letter case, accents and traditional Chinese forms do not count.
 
+const ENOUGH_MENTIONS = 20; // counting stops here, or one letter would take long
 const SNIPPET_BEFORE = 18;
 const SNIPPET_AFTER = 90;
 
@@ -53,10 +54,14 @@ function rank(node, { terms, phrase }) {
   return 1 + 2 * worst + (together ? 0 : 1);
 }
 
-// Returns the matching notes, the best first. Of equal matches, those that are drawn come first.
+const mentions = (node, { phrase }) => contentOf(node).text.split(phrase, ENOUGH_MENTIONS + 1).length - 1;
+
+// Returns the matching notes, the best first. Among equals, those that are drawn lead, then those that say it most.
 function search(query) {
-  const ranked = nodes.map((node) => ({ node, rank: rank(node, query) })).filter((match) => match.rank >= 0);
-  return ranked.sort((a, b) => a.rank - b.rank || b.node.shown - a.node.shown).map((match) => match.node);
+  const matches = nodes.map((node) => ({ node, rank: rank(node, query) })).filter((match) => match.rank >= 0);
+  for (const match of matches) match.mentions = mentions(match.node, query);
+  matches.sort((a, b) => a.rank - b.rank || b.node.shown - a.node.shown || b.mentions - a.mentions);
+  return matches.map((match) => match.node);
 }
 
 // Returns the words around what made a note match, or its summary if the title or path did.
