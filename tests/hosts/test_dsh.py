@@ -8,6 +8,7 @@ from okfkit.base.errors import OkfError
 from okfkit.base.version import VERSION
 from okfkit.hosts import dsh
 from okfkit.hosts.checks import install_health
+from tests.support.dsh import require_dsh
 from tests.support.vaults import okfkit, topic_text, write
 
 PATCHES = {
@@ -124,6 +125,7 @@ def test_a_predecessor_is_known_by_its_path_or_by_a_bundle_that_is_installed_els
 
 
 def test_the_version_of_dsh_is_checked(monkeypatch):
+    require_dsh()
     assert dsh.dsh_version() == "0.2.1-rc.2"
     monkeypatch.setattr(dsh, "dsh_version", lambda: "0.3.0")
     assert "newer" in dsh.check_version()

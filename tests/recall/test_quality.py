@@ -8,8 +8,8 @@ import pytest
 from benchmarks.quality.__main__ import okfkit
 from benchmarks.quality.figures import figures
 from benchmarks.quality.sets import short_topics
-from benchmarks.quality.tasks import task_figures
 from benchmarks.quality.worlds import FITTED, Variant, worlds_in
+from tests.support.platforms import not_under_wine
 
 
 def test_casual_questions_about_short_topics():
@@ -23,7 +23,10 @@ def test_casual_questions_about_short_topics():
     ("variant", "precision", "recall"),
     [(Variant(30, True), 0.78, 0.82), (Variant(30, False), 0.8, 0.48), (Variant(10, True), 0.66, 0.85)],
 )
+@not_under_wine("`import numpy` crashes, as ucrtbase.dll lacks crealf")
 def test_coding_tasks(variant, precision, recall):
+    from benchmarks.quality.tasks import task_figures  # it imports NumPy
+
     found = task_figures(worlds_in(FITTED), variant)
     assert found["P"] >= precision
     assert found["R"] >= recall

@@ -11,6 +11,7 @@ from okfkit.setup.init import init_vault
 from okfkit.setup.onboarding import ModelOffer, Onboarding
 from okfkit.setup.questions import question_text
 from tests.support.models import ModelServer, Raw
+from tests.support.platforms import WINDOWS, shows_a_remotes_path
 from tests.support.vaults import git, topic_text, write
 
 
@@ -68,6 +69,7 @@ def test_the_defaults_choose_no_network_and_no_model(folder):
     assert {key for key in outcome.vault.settings.chosen if not key.startswith("notes.")} == {"default_vault"}
 
 
+@shows_a_remotes_path
 def test_a_second_run_proposes_what_holds_now(folder, remote):
     root = init_vault(folder, remote=remote, topics_only=True).vault.root
     set_setting(root, "recall.top_k", 9)
@@ -77,6 +79,7 @@ def test_a_second_run_proposes_what_holds_now(folder, remote):
     assert flow.finish().vault.settings.chosen == before
 
 
+@shows_a_remotes_path
 def test_an_existing_origin_is_offered_but_is_no_consent(folder, remote):
     git(folder, "init", "--quiet")
     git(folder, "remote", "add", "origin", remote)
@@ -170,7 +173,8 @@ def test_init_and_adopt_in_a_terminal(folder, remote):
 
 def test_answers_as_people_type_them(folder):
     flow = Onboarding()
-    answer(flow, str(folder).replace(" ", "\\ "), "y", "no", " NORMAL ", "否")
+    dropped = f'"{folder}"' if WINDOWS else str(folder).replace(" ", "\\ ")  # as a terminal writes a dropped folder
+    answer(flow, dropped, "y", "no", " NORMAL ", "否")
     assert f"Vault: {folder}\n" in flow.question.detail and "Nothing leaves" in flow.question.detail
 
 

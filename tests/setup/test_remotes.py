@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import pytest
@@ -13,6 +12,7 @@ from okfkit.vault.root import open_vault
 from okfkit_sync.commit.allow import allow_public
 from okfkit_sync.cycle import run_cycle
 from tests.support.github import TOKEN
+from tests.support.platforms import shows_a_remotes_path
 from tests.support.vaults import git, okfkit, topic_text, write
 
 
@@ -40,6 +40,7 @@ def push_by_hand(tmp_path, remote, branch, files):
     git(tmp_path / "by-hand", "push", "--quiet", remote, f"HEAD:refs/heads/{branch}")
 
 
+@shows_a_remotes_path
 def test_what_will_go_where_is_said_before_it_goes(first, remote):
     write(first, "photo.jpg", bytes(2_000_000))
     heard = {}
@@ -181,9 +182,10 @@ def test_what_is_no_address_is_refused(url):
     ],
 )
 def test_addresses_as_people_type_them(typed, meant):
-    assert checked_url(typed, Settings({})) == os.path.expanduser(meant)
+    assert checked_url(typed, Settings({})) == (str(Path(meant).expanduser()) if meant[0] == "~" else meant)
 
 
+@shows_a_remotes_path
 def test_a_remote_is_set_changed_and_cleared(first, remote, tmp_path):
     vault = init_vault(first).vault
     assert f"The first sync sends 3 notes and 5 other files (0.1 MB) to {remote}." in change_remote(vault, remote)

@@ -129,13 +129,14 @@ def _overlay(extra):
     return str(file)
 
 
-def _require_dsh():
+def require_dsh():
+    """Skip the test where dsh cannot run."""
     if WINE:
         pytest.skip("under Wine, even `dsh --version` crashes, as V8 cannot reserve its memory")
 
 
 def dsh_command(profile, *arguments, patch=""):
-    _require_dsh()
+    require_dsh()
     return [*resolve_bundled_launch_args(), "--profile", profile, "--patch", _overlay(patch), *arguments]
 
 
@@ -152,7 +153,7 @@ class Dsh(DeepSeekHarness):
     """dsh as its SDK runs it."""
 
     def __init__(self, model, directory, patch=""):
-        _require_dsh()
+        require_dsh()
         super().__init__(
             dsh_home=str(dsh_home()),
             cwd=str(directory),

@@ -27,6 +27,7 @@ def not_under_wine(fault):
 deletes_open_files = not_on_windows("Windows does not delete a file that is open")
 needs_symlinks = not_under_wine("CreateSymbolicLink reports success but makes nothing")
 needs_case_renames = not_under_wine("a rename that changes only letter case does nothing")
+shows_a_remotes_path = not_under_wine("the bridge to Linux's git stores a remote's path in Linux's form")
 needs_folder_links = not_under_wine("a junction cannot be made")
 
 
