@@ -26,6 +26,7 @@ from tests.support.dsh import (
     children,
     dsh_command,
     dsh_environment,
+    require_dsh,
     text_of,
     wait_for,
 )
@@ -229,6 +230,7 @@ def test_what_was_shown_survives_a_resume_and_a_session_outlives_the_plugin(mode
 
 
 def test_a_save_becomes_a_valid_committed_pushed_note(model, tmp_path):
+    require_dsh()
     git(tmp_path, "init", "--quiet", "--bare", "remote.git")
     vault = init_vault(str(tmp_path / "vault"), remote=str(tmp_path / "remote.git")).vault
     okfkit("config", "set", "watch.debounce", "0.1")
