@@ -128,7 +128,8 @@ def _is_password(text: str, found: re.Match[str], start: int, end: int) -> bool:
     joint = found["joint"].strip()
     if "|" in joint and text.count("|", text.rfind("\n", 0, found.start()) + 1, found.start()) > 1:
         return False  # only a row's first cell is a label
-    if _looks_made_up(value):
+    # In `triggers: [password reset]`, the bracket closes a list and does not make the word odd.
+    if _looks_made_up(value if joint or found["quoted"] else value.removesuffix("]")):
         return True
     # Ordinary words count only where nothing else can be meant: `PASSWORD=sunshine`, or `the password is "sunshine"`.
     if not re.fullmatch(r"[A-Za-z]+(?:[- ][a-z]+){0,7}", value) or re.fullmatch(_DESCRIPTION, value):

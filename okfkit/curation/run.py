@@ -12,7 +12,8 @@ from filelock import FileLock, Timeout
 from okfkit.base.errors import OkfError
 from okfkit.base.failures import explain
 from okfkit.base.files import make_private_folder
-from okfkit.base.language import _
+from okfkit.base.language import N_, _
+from okfkit.base.progress import counted
 from okfkit.base.times import format_instant
 from okfkit.curation.llm.client import Model, ModelError, NoModel, Request
 from okfkit.curation.outcomes import Done, JobName, RunOutcome, RunReason, begin, keep_outcome
@@ -94,8 +95,9 @@ class Run:
 
     def topics(self) -> list[Topic]:
         """Return all topics that can be tidied. Those with an open conflict are left out."""
-        paths = (entry.path for entry in self.cache.entries() if entry.type.casefold() == TOPIC.casefold())
-        return [topic for path in paths if path not in self.conflicted and (topic := self.topic(path))]
+        paths = [entry.path for entry in self.cache.entries() if entry.type.casefold() == TOPIC.casefold()]
+        shown = counted(N_("Reading notes"), paths, len(paths))
+        return [topic for path in shown if path not in self.conflicted and (topic := self.topic(path))]
 
     def in_full(self, topic: Topic) -> dict[str, Any]:
         """Return every part of a topic that a model could replace, and when the topic was written."""

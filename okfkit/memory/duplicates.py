@@ -67,8 +67,13 @@ class _Wording:
         self._conclusion, self._settings = conclusion, settings
 
     @cached_property
+    def in_sight(self) -> str:
+        """Return the conclusion without its comments. Its secrets are still in it."""
+        return drop_comments(self._conclusion)
+
+    @cached_property
     def conclusion(self) -> _Text:
-        return _Text(without_numbers(redact(self._conclusion, self._settings))[:_COMPARED_CHARS].casefold())
+        return _Text(without_numbers(redact(self.in_sight, self._settings))[:_COMPARED_CHARS].casefold())
 
     @cached_property
     def whole(self) -> _Text:
@@ -179,23 +184,21 @@ def _sharing_words(wordings: Mapping[int, _Wording], threshold: float) -> Iterat
     yield from _overlapping(_conclusions(wordings), threshold)
 
 
-def _samples(topics: Sequence[Topic]) -> dict[int, frozenset[str]]:
+def _samples(wordings: Sequence[_Wording]) -> dict[int, frozenset[str]]:
     """Return a sample of each long conclusion's stems by position, or none if all can be read whole in good time."""
-    long = {at: topic.conclusion for at, topic in enumerate(topics) if len(topic.conclusion) > _SHORT_CHARS}
+    long = {at: wording.in_sight for at, wording in enumerate(wordings) if len(wording.in_sight) > _SHORT_CHARS}
     if sum(map(len, long.values())) < _READ_WHOLE_CHARS:
         return {}
-    return {at: sampled_terms(drop_comments(text)[:_COMPARED_CHARS]) for at, text in long.items()}
+    return {at: sampled_terms(text[:_COMPARED_CHARS]) for at, text in long.items()}
 
 
-def _candidate_pairs(
-    wordings: Sequence[_Wording], samples: Mapping[int, frozenset[str]], settings: Settings
-) -> Iterator[tuple[int, int]]:
+def _candidate_pairs(wordings: Sequence[_Wording], settings: Settings) -> Iterator[tuple[int, int]]:
     """Yield the positions of each pair that `_compare` could accept, some of them more than once.
 
     Tokenizing thousands of long notes takes minutes. So one with a large sample is a candidate only where the samples
     overlap by half the threshold, or the titles are equal.
     """
-    threshold = settings.memory.duplicate_threshold
+    threshold, samples = settings.memory.duplicate_threshold, _samples(wordings)
     short = {at: wording for at, wording in enumerate(wordings) if len(samples.get(at, ())) < _LARGE_SAMPLE}
     yield from _sharing_words(short, threshold)
     yield from (pair for pair in _alike(samples, threshold / 2) if not short.keys() >= set(pair))
@@ -213,7 +216,7 @@ def scan_duplicates(topics: Sequence[Topic], settings: Settings) -> Scan:
     wordings = [_Wording(topic.title, topic.conclusion, settings) for topic in topics]
     found: dict[tuple[int, int], Pair] = {}
     compared = set()
-    for pair in _candidate_pairs(wordings, _samples(topics), settings):
+    for pair in _candidate_pairs(wordings, settings):
         one, other = pair
         if pair not in compared and (likeness := _compare(wordings[one], wordings[other], settings)):
             found[pair] = Pair(topics[one], topics[other], likeness)

@@ -31,3 +31,8 @@ def test_the_users_own_list(tmp_path):
         find_secrets("text", settings)
     file.write_bytes(b"# a comment\r\nshort\r\nhunter2.hunter2\r\n")
     assert mask_secrets("short hunter2.hunter2", settings) == "short [masked entry of your secrets file]"
+
+
+def test_a_word_that_ends_a_list_is_no_password():
+    assert not find_secrets("triggers: [plugin, password protect]\n", Settings({}))
+    assert all(find_secrets(text, Settings({})) for text in ("[password hunter2x]", "[password: sunshine]"))

@@ -3,7 +3,8 @@
 import sqlite3
 
 from okfkit.base.errors import OkfError
-from okfkit.base.language import _, sentences
+from okfkit.base.language import N_, _, sentences
+from okfkit.base.progress import counted
 from okfkit.vault.cache import Cache
 from okfkit_validators.bundle import standard_of
 from okfkit_validators.links import outside_comments
@@ -53,7 +54,8 @@ def catch_up(db: sqlite3.Connection, cache: Cache, basis: str) -> None:
         paths = [(path,) for path in changes.changed + changes.relinked + changes.removed]
         db.executemany("DELETE FROM findings WHERE path = ? AND of_note", paths)
     draft = standard.draft
-    for note in cache.notes(changes.changed + changes.relinked):
+    checked = changes.changed + changes.relinked
+    for note in counted(N_("Checking the vault"), cache.notes(checked), len(checked)):
         must_conform = standard.holds(note)
         doubtful = cache.resolved_links(note, doubtful=True) if must_conform and note.links else []
         doubtful = outside_comments(note, doubtful)

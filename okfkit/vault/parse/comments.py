@@ -9,6 +9,7 @@ _MARK = r"\\[\\%<`]|``*|%%|<!--"  # a search is much faster if each choice start
 # Inline code cannot run past the end of its paragraph, list item or table row.
 _BLOCK_END = r"\n[ \t>]*(?:\n|[-*+|] |\d+[.)] |#{1,6} |%%|<!--|```|~~~)"
 _LONGEST_CODE_SPAN = 5000
+_CODE_BLOCK_SIGNS = ("```", "~~~", "    ", "\t")  # a text with none of these need not be parsed
 
 
 class Comment(NamedTuple):
@@ -49,7 +50,9 @@ def find_comments(text: str, code: Sequence[tuple[int, int]] | None = None, firs
     """
     if not may_have_comments(text):
         return []
-    if code is None:
+    if code is None and not any(sign in text for sign in _CODE_BLOCK_SIGNS):
+        code = ()
+    elif code is None:
         from okfkit.vault.parse.markdown import read_outline  # the parser stays off the hook's path
 
         code = read_outline(text, first_line).code
