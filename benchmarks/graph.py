@@ -43,6 +43,7 @@ def zoom(page):
 
 
 def search(page):
+    page.click("#fit")  # from this view, the note that is found goes to the middle, where `drag` takes it
     page.locator("#search").press_sequentially("the model serving", delay=60)
     page.fill("#search", "e")
     page.press("#search", "Enter")
