@@ -53,7 +53,7 @@ def test_a_failed_run_shows_in_status_and_health(curated, server, cli):
     observe(curated, "We cache prices for ten minutes.")
     server.script = Raw(503, "down")
     assert cli("distill", "--json", status=1)["reason"] == "model-error"
-    assert "503" in Path(curated.root, "meta/Health.md").read_text()
+    assert "503" in Path(curated.root, "meta/Health.md").read_text("utf-8")
 
 
 def test_dry_run_then_run_then_undo(curated, server, cli):
@@ -72,12 +72,12 @@ def test_a_proposal_is_listed_in_health_until_it_is_reviewed(curated, server, cl
     server.script = answering(update)
     cli("distill")
     health = Path(curated.root, "meta/Health.md")
-    assert "okfkit review 1" in health.read_text()
+    assert "okfkit review 1" in health.read_text("utf-8")
     assert f"1\tRevise “{TITLE}”: It was corrected." in cli("review")
     assert "+Prices stay cached for five minutes." in cli("review", 1)
     assert "numbers" in cli("review", "--accept", status=2)
     assert cli("review", 1, 9, "--accept", "--json", status=1)["accepted"] == [1]
-    assert "five" in topic(curated).conclusion and "okfkit review" not in health.read_text()
+    assert "five" in topic(curated).conclusion and "okfkit review" not in health.read_text("utf-8")
 
 
 def test_a_session_leaves_its_lanes_to_a_process_of_their_own(curated, server):

@@ -10,6 +10,7 @@ from benchmarks.promises.world import Broken, Mark
 from okfkit.agents.dsh.commands import COMMANDS
 from okfkit.agents.tools.table import MEMORY_TOOLS, TOPIC_TOOLS
 from okfkit.cli.main import okfkit
+from tests.support.platforms import needs_case_renames
 
 COVERED = {action.covers for action in ACTIONS.values() if action.covers}
 TOOLS = {tool.run.__name__: tool for tool in TOPIC_TOOLS + MEMORY_TOOLS}
@@ -34,6 +35,7 @@ def test_nothing_leaks_and_nothing_is_lost(tmp_path, seed):
     assert len(COVERED & world.succeeded) > 0.75 * len(COVERED)  # a refusal is fine, but shows little
 
 
+@needs_case_renames
 def test_renames_to_other_capitals_keep_the_promises_on_a_caseless_folder(tmp_path, caseless, monkeypatch):
     deck = [name for name in ACTIONS if "respell" in name or "capitals" in name] + ["sync", "save", "add words"]
     monkeypatch.setattr("benchmarks.promises.rounds.DECK", deck)
