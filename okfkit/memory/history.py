@@ -13,6 +13,7 @@ from okfkit.memory.caller import Caller, NotFound, can_see, find_topic, respect_
 from okfkit.memory.links import relocated
 from okfkit.memory.names import file_name
 from okfkit.memory.outcomes import FileChange, History, HistoryEntry, Outcome
+from okfkit.memory.save import in_known_folders
 from okfkit.memory.write import AGENT_TRAILER, MOVED_TRAILER, apply_change, content_of, operation
 from okfkit.vault.cache import Cache
 from okfkit.vault.cache.resolver import name_key
@@ -356,8 +357,8 @@ def restore(cache: Cache, caller: Caller, name: str, commit: str | None = None) 
     if note:
         respect_people(caller, note)
     current = content_of(cache, note) if note else None
-    found = [_as_if_at(cache, version, path) for version in _visible_versions(cache, caller, path)]
-    version = _chosen(found, current, commit, id_of(path))
+    versions, path = _visible_versions(cache, caller, path), in_known_folders(cache, path)
+    version = _chosen([_as_if_at(cache, version, path) for version in versions], current, commit, id_of(path))
     subject = f"Restore {read_topic(version.note).title} from {version.commit.id[:10]}"
     content = with_line_ends_of(cache.vault, path, version.content, current)
     file = FileChange(path, current, content)

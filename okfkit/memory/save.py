@@ -42,6 +42,11 @@ def in_known_folders(cache: Cache, path: str) -> str:
     return (known or in_known_folders(cache, folder)) + path[len(folder) :]
 
 
+def topics_folder(cache: Cache) -> str:
+    """Return the folder for new topics, in the letter case that the vault has."""
+    return in_known_folders(cache, f"{cache.vault.settings.notes.topics_folder}/").removesuffix("/")
+
+
 def refuse_skipped(cache: Cache, path: str) -> None:
     """Raise an error if `path` is ignored, because a note there would never be read."""
     if skip_test(skip_rules(cache.vault))(path):
@@ -52,7 +57,7 @@ def refuse_skipped(cache: Cache, path: str) -> None:
 
 
 def _new_path(cache: Cache, caller: Caller, title: str, id: str | None) -> str:
-    folder = cache.vault.settings.notes.topics_folder
+    folder = topics_folder(cache)
     if id is not None:
         path = in_known_folders(cache, writable_path(unwrapped(id), folder))
         if caller.scope is None:

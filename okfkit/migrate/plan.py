@@ -16,6 +16,7 @@ from okfkit.base.times import DAY
 from okfkit.memory.flow import Flow
 from okfkit.memory.observations import Observation, unseen
 from okfkit.memory.outcomes import FileChange
+from okfkit.memory.save import in_known_folders, topics_folder
 from okfkit.migrate.imported import NUMBERED, Ledger, LedgerEntry, origin_of
 from okfkit.migrate.records import HistoryStep, Record, SourceContents, fingerprint_of, place_in_source
 from okfkit.migrate.sources.find import PROJECT_FILES, ImportSource, SourceKind
@@ -57,7 +58,8 @@ class PlannedVault:
         self.planned: dict[str, bytes] = {}
         # A name is taken in any folder, so that no wikilink, old or new, comes to mean another note.
         earlier = (entry.path for entries in ledger.entries.values() for entry in entries)
-        folder = self.vault.file(self.vault.settings.notes.topics_folder)
+        self._folder = topics_folder(ledger.cache)
+        folder = self.vault.file(self._folder)
         beside = map(vault_name, os.listdir(folder) if os.path.exists(folder) else ())  # also links and folders
         self._names = set(map(name_key, (*self.files, *earlier, *beside)))
         self._untried: dict[str, Iterator[str]] = {}  # by stem, so that no name is tried twice
@@ -101,7 +103,7 @@ class PlannedVault:
         stems = {record.key: record.name for record in records}
         for key, stem in [(key, stem) for key, stem in stems.items() if not self._take(stem)]:
             stems[key] = next(filter(self._take, self._untried.setdefault(stem, numbered_names(stem))))
-        return {key: f"{self.vault.settings.notes.topics_folder}/{stem}.md" for key, stem in stems.items()}
+        return {key: f"{self._folder}/{stem}.md" for key, stem in stems.items()}
 
     def has_copy(self, path: str, content: bytes) -> bool:
         """Return True if a conflicted copy of `path` has this content."""
@@ -147,9 +149,8 @@ class _Judge:
         if twin := self.alike.get(record.fingerprint):
             return Placed(record, Fate.ALREADY, self.target.note_of(twin) or twin.path, twin.mark)
         if record.path:
-            return Placed(
-                record, Fate.IMPORTED if self.target.content(record.path) is None else Fate.CONFLICT, record.path
-            )
+            path = in_known_folders(self.target.ledger.cache, record.path)
+            return Placed(record, Fate.IMPORTED if self.target.content(path) is None else Fate.CONFLICT, path)
         # Its note may have come by way of an export, or of an import that was cut short.
         marked = self.target.ledger.marked.get(record.key)
         return Placed(record, Fate.CONFLICT, marked[0]) if marked else Placed(record, Fate.IMPORTED)
@@ -171,7 +172,8 @@ class _Judge:
         if (self.numbered and not ancestors) or (self.has_twins and last.mark != last.key):
             return Placed(record, Fate.IMPORTED)
         if path is None or (content := self.target.content(path)) is None:  # an edit beats a deletion
-            return Placed(record, Fate.IMPORTED, last.path if self.target.content(last.path) is None else "")
+            former = in_known_folders(self.target.ledger.cache, last.path)
+            return Placed(record, Fate.IMPORTED, former if self.target.content(former) is None else "")
         untouched = fingerprint_of(content) in {entry.written for entry in ancestors}
         return Placed(record, Fate.UPDATED if untouched else Fate.CONFLICT, path)
 

@@ -16,7 +16,8 @@ from okfkit_sync.locks import WatcherRunning, watcher_lock
 from okfkit_sync.status import read_status
 from tests.support.devices import Device
 from tests.support.platforms import needs_case_renames
-from tests.support.vaults import git, make_vault
+from tests.support.predecessors import ltm_export, memory
+from tests.support.vaults import git, make_vault, okfkit
 
 NOTES = {"redis.md": "Redis holds the prices.\n\nIt is flushed\n\nat night.\n", "Projects/shop.md": "We sell tea.\n"}
 TWINS = {"todo.md": "Buy milk.\n", "Todo.md": "Call the bank.\n"}
@@ -91,6 +92,22 @@ def test_move_commits_a_new_spelling_at_once(devices, pair):
     assert [path for path in mac.git("ls-files").split() if "edis" in path] == ["Redis.md"]
     settle(mac)
     assert devices.pushed() == {"Redis.md", "Projects/shop.md"}
+
+
+@pytest.mark.parametrize("place", ["tmp_path", "caseless"])
+def test_saved_restored_and_imported_topics_join_their_folder_of_other_capitals(request, tmp_path, place):
+    mac = Device(make_vault(request.getfixturevalue(place) / "mac").root)
+    for name in ("old", "kept"):
+        okfkit("save", "--id", name, "--conclusion", f"It is {name}.", "--force", vault=mac.root)
+    okfkit("export", "--out", tmp_path / "export.json", vault=mac.root)
+    okfkit("forget", "old", vault=mac.root)
+    mac.move("topics", "Topics")
+    assert okfkit("save", "--conclusion", "Tea sells.", "--json", vault=mac.root).json["id"] == "Topics/tea-sells"
+    assert okfkit("restore", "topics/old", "--json", vault=mac.root).json["id"] == "Topics/old"
+    okfkit("import", tmp_path / "export.json", ltm_export(tmp_path / "ltm.json", [memory(1, "New.")]), vault=mac.root)
+    mac.cycle()
+    expected = [f"Topics/{name}.md" for name in ("kept", "new", "old", "tea-sells")]
+    assert list(mac.files()) == mac.git("ls-files", "*.md").split() == expected
 
 
 def test_a_rename_that_was_staged_with_git_is_one_rename(devices, pair):
