@@ -13,7 +13,6 @@ from okfkit.base.terminal import is_terminal
 from okfkit.cli.context import complete_note, current_vault, fresh_cache
 from okfkit.cli.editor import edited_draft
 from okfkit.cli.output import json_option, print_diff, print_json, printable, say
-from okfkit.memory.caller import shell_agent
 from okfkit.reports.attached import sync_attached
 from okfkit.reports.syncing import require_set_up, status_now, sync_now
 from okfkit.vault import hiding
@@ -82,6 +81,8 @@ def conflicts(as_json: bool) -> int:
     \b
     okfkit conflicts
     """
+    from okfkit.memory.caller import shell_agent  # slow to load, and `sync` does not need it
+
     vault = current_vault(or_here=True)
     redacted = bool(shell_agent())
     found = [(conflict, difference(vault, conflict, redacted=redacted)) for conflict in open_conflicts(vault)]
