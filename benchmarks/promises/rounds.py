@@ -21,7 +21,7 @@ def _plant(world: World) -> None:
         action(world)
 
 
-def set_up(world: World, caseless: Path | None) -> None:
+def set_up(world: World, caseless: Path | None = None) -> None:
     """Make a vault with every kind of marked word, a remote, a teammate, an attached vault and a second device."""
     home = world.new_home()
     world.devices.append(Device(home, (caseless or home) / "vault"))
