@@ -3,26 +3,32 @@
 That note says what needs doing, for someone who only ever looks at Obsidian.
 """
 
+import bisect
 import contextlib
+import functools
 import json
+import math
 import posixpath
 import re
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
 from okfkit.base.failures import explain
 from okfkit.base.language import _, sentences
+from okfkit.base.projects import Project
 from okfkit.base.settings.schema import Notes
+from okfkit.base.times import DAY
 from okfkit.curation.status import describe_proposal, failures
 from okfkit.recall.attached import FAILURES, TIMEOUT
+from okfkit.recall.view import View
 from okfkit.recall.workspace import fresh_cache, fresh_index, fresh_times
 from okfkit.reports.status import Status, damage_lines, findings_text, read_status
 from okfkit.vault.attached import Attachment, attachments, is_read_only
 from okfkit.vault.cache import Cache
 from okfkit.vault.cache.backlinks import write_backlinks
 from okfkit.vault.generated import MARK, meta_path, write_generated
-from okfkit.vault.policy import is_stale, written_at
 from okfkit.vault.root import Vault
 from okfkit_sync.api.status import SyncStatus, last_status
 from okfkit_validators.finding import Finding
@@ -37,14 +43,22 @@ _SYNTAX = re.compile(r"(?<!`)(`[^`]+`)(?!`)|[\\`*\[\]<>#|~=$%&^]|(?<!\w)_|_(?!\w
 def aged_topics(cache: Cache) -> list[str]:
     """Return the paths of the oldest topics that age alone makes stale, up to one more than are shown.
 
-    A `stale_after` that has passed is a finding. The topics come from the search index, which is quick to read.
+    A `stale_after` that has passed is a finding. Every sync runs this, so topics are read from the earliest time at
+    which each can have been written, and only until no older one can follow.
     """
+    days = cache.vault.settings.notes.stale_days
+    cutoff = time.time() - days * DAY if days else -math.inf
+    aged: list[tuple[float, str]] = []
     with fresh_index(cache) as index, fresh_times(cache.vault) as times:
-        cards = index.read(lambda: index.cards("TRUE"))
-        topics = {card.path: card.topic for card in cards if card.topic.stale_after is None}
-        changed = times.all_text_changed_at(cache.entries(), topics)
-    aged = [path for path, at in changed.items() if is_stale(topics[path], at, cache.vault.settings)]
-    return sorted(aged, key=lambda path: written_at(topics[path], changed[path]))[: MOST_ITEMS + 1]
+        view, stated = View(index, times, Project()), index.read(index.stated_times)
+        bounds = ((min(changed, stated[path]), path) for path, changed in view.change_times().items() if path in stated)
+        for bound in sorted(bound for bound in bounds if bound[0] <= cutoff):
+            if len(aged) > MOST_ITEMS and aged[MOST_ITEMS] < bound:
+                break
+            card = index.read(functools.partial(index.card, bound[1]))
+            if card and card.topic.stale_after is None and view.is_stale(card):
+                bisect.insort(aged, (view.written_at(card), card.path))
+    return [path for _written, path in aged[: MOST_ITEMS + 1]]
 
 
 def _trouble_of(attachment: Attachment) -> str:

@@ -87,6 +87,11 @@ def written_at(topic: Topic | Dates, changed_at: float) -> float:
     return topic.generated_at if topic.by_model and topic.generated_at is not None else changed_at
 
 
+def earliest_stated(topic: Topic) -> float:
+    """Return the earliest time that a topic's own dates can make its `written_at`, or infinity if it has none."""
+    return written_at(topic, math.inf if topic.dated is None else topic.dated)
+
+
 def stale_from(topic: Topic, changed_at: float, settings: Settings) -> float:
     """Return the instant from which the topic is stale, or infinity for never. A retired topic needs no checking."""
     if is_retired(topic):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from okfkit.reports.health import refresh_meta
+from okfkit.reports.health import aged_topics, refresh_meta
 from okfkit.vault.cache import Cache
 from okfkit.vault.parse.reader import parse_note
 from okfkit.vault.root import open_vault
@@ -131,3 +131,14 @@ def test_a_damaged_state_database_is_reported_until_it_is_deleted(vault):
     assert "set aside" in health(vault)
     os.unlink(file)
     assert "set aside" not in health(vault)
+
+
+def test_the_oldest_aged_topics_come_first_whatever_dates_them(vault):
+    for number in range(30):
+        keys = [{}, {"date": f"2001-01-{number + 1:02}"}, {"date": "1999-01-01", "confirmed": "2999-01-01"}][number % 3]
+        file = write(vault, f"topics/t{number}.md", topic_text(**keys))
+        if not keys:
+            os.utime(file, (written := 946_684_800 + 86_400 * (30 - number), written))  # in the year 2000
+    with Cache(vault) as cache:
+        cache.refresh()
+        assert aged_topics(cache) == [f"topics/t{number}.md" for number in (*range(27, -1, -3), 1)]

@@ -20,7 +20,7 @@ from okfkit.vault.excerpt import ExcerptSource, excerpt_of, source_of
 from okfkit.vault.named_files import named_files
 from okfkit.vault.note import Note, pack_note, unpack_note
 from okfkit.vault.parse.comments import may_have_comments
-from okfkit.vault.policy import UNKNOWN_PROJECT
+from okfkit.vault.policy import UNKNOWN_PROJECT, earliest_stated
 from okfkit.vault.redaction import redact, redact_note, topic_of
 from okfkit.vault.topic import CONCLUSION, RECOMMENDATIONS, TOPIC, Topic, rest_of_body
 
@@ -99,7 +99,7 @@ def _entry(note: Note, settings: Settings) -> _Entry:
     packed = marshal.dumps((tuple(short), tuple(excerpt), named_files(topic), may_have_comments(note.body)), 4)
     scope = json.dumps(topic.projects), topic.status, bool(topic.superseded_by), topic.pinned
     listing = topic.title if text.is_topic else None, "\n".join(topic.tags)
-    card = (topic.revision, *scope, *listing, packed)
+    card = (topic.revision, *scope, *listing, earliest_stated(topic), packed)
     return _Entry(text.path, fields, " ".join(found), bytes(found.values()), card, cues_of(topic))
 
 
@@ -125,7 +125,7 @@ def write_notes(db: sqlite3.Connection, cache: Cache, wanted: list[str], unwante
         replace_cues(db, removed, ())
     for entry in counted(N_("Indexing notes"), _entries(cache, wanted), len(wanted)):
         note = batch.put(entry.path, entry.fields, zip(entry.terms.split(), entry.impacts, strict=True))
-        db.execute("INSERT OR REPLACE INTO cards VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [note, *entry.card])
+        db.execute("INSERT OR REPLACE INTO cards VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", [note, *entry.card])
         replace_cues(db, note, entry.cues)
     with step(N_("Indexing notes")):
         batch.finish()

@@ -28,7 +28,7 @@ from okfkit.vault.topic import Topic
 
 T = TypeVar("T")
 
-FORMAT = 8  # raise it whenever terms or impacts change
+FORMAT = 9  # raise it whenever terms or impacts change
 _MOST_CACHED_KB = 16_000  # terms are looked up all over the file, which SQLite would keep only 2 MB of
 
 _SCHEMA = f"""{postings.SCHEMA};
@@ -37,7 +37,7 @@ CREATE TABLE state (cursor TEXT, types TEXT, secrets TEXT);
 INSERT INTO state VALUES ('', '', '');
 CREATE TABLE cards (
     id INTEGER PRIMARY KEY, revision TEXT, project TEXT, status TEXT, superseded INTEGER, pinned INTEGER,
-    title TEXT, tags TEXT, topic BLOB
+    title TEXT, tags TEXT, stated REAL, topic BLOB
 );
 CREATE INDEX cards_by_project ON cards (project);
 CREATE INDEX cards_by_status ON cards (status, superseded);
@@ -222,6 +222,10 @@ class SearchIndex(CacheStore):
         query = """SELECT id, path, title, tags, project != '[]', pinned, '' FROM cards JOIN notes USING (id)
             WHERE title NOT NULL AND status != 'deprecated' ORDER BY path"""
         return list(map(Listing._make, self.db.execute(query)))
+
+    def stated_times(self) -> dict[str, float]:
+        """Return each note's `earliest_stated` time, by path."""
+        return dict(self.db.execute("SELECT path, stated FROM cards JOIN notes USING (id)"))
 
     def notes_where(self, condition: str, *values: object) -> set[int]:
         return {note for (note,) in self.db.execute(f"SELECT id FROM cards WHERE {condition}", values)}
