@@ -14,7 +14,6 @@ from okfkit.base.settings.schema import Settings
 from okfkit.base.terminal import is_terminal
 from okfkit.base.times import format_instant
 from okfkit.base.version import ACTOR
-from okfkit.memory.names import file_name
 from okfkit.memory.outcomes import FileChange, Outcome
 from okfkit.vault.cache import Cache
 from okfkit.vault.description import current_description
@@ -24,7 +23,6 @@ from okfkit.vault.policy import is_visible
 from okfkit.vault.redaction import redact_file, redact_topic
 from okfkit.vault.root import Vault
 from okfkit.vault.topic import Topic, digest_of, read_topic
-from okfkit_sync.api.history import find_repository
 
 # The variable that each agent sets for the commands it runs. `AI_AGENT` holds the agent's name.
 _AGENT_SHELLS = {
@@ -174,6 +172,10 @@ def shell_caller(vault: Vault) -> Caller:
 
 
 def _person(vault: Vault) -> str:
+    # These load git and pathvalidate, which `show` and `list` avoid.
+    from okfkit.memory.names import file_name
+    from okfkit_sync.api.history import find_repository
+
     repository = find_repository(vault)
     try:
         return file_name((repository and repository.config.get("user.name")) or getpass.getuser())
