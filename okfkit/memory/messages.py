@@ -1,11 +1,11 @@
 """Describe topics, histories and outcomes in plain text, for a terminal or a chat."""
 
-import shlex
 import textwrap
 import time
 from collections.abc import Iterator, Sequence
 
 from okfkit.base.language import N_, _, labelled, ngettext, sentences
+from okfkit.base.quoting import quote
 from okfkit.base.times import parse_instant
 from okfkit.memory.listing import Listed, Shown
 from okfkit.memory.outcomes import History, HistoryEntry, Outcome
@@ -145,7 +145,7 @@ def _outcome_lines(outcome: Outcome) -> Iterator[str]:
     else:
         yield outcome.diff + _("Nothing was written, since this is a dry run.")
     if outcome.action == "forgotten" and outcome.commit:
-        yield _("`okfkit restore {id}` brings it back.").format(id=shlex.quote(outcome.id))
+        yield _("`okfkit restore {id}` brings it back.").format(id=quote(outcome.id))
     if outcome.project and outcome.action in ("created", "reassigned"):
         yield _("Project: {name}").format(name=", ".join(outcome.projects) or outcome.project)
     if outcome.triggers:

@@ -6,7 +6,6 @@ then written under the writer lock, by compare-and-swap, through a journal, as o
 
 import contextlib
 import functools
-import shlex
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Concatenate, NamedTuple, ParamSpec
@@ -15,6 +14,7 @@ from okfkit.base.errors import OkfError
 from okfkit.base.failures import explain
 from okfkit.base.files import read_if_present
 from okfkit.base.language import _, sentences
+from okfkit.base.quoting import quote
 from okfkit.memory.caller import Caller, RevisionMismatch, checkout_of, visible_note
 from okfkit.memory.flow import Flow
 from okfkit.memory.outcomes import Action, FileChange, Outcome
@@ -321,5 +321,5 @@ def apply_change(
         outcome = _write(cache, flow, caller, subject, outcome, [*sources, after] if after else [])
     if stays_private:
         notice = _("It was private or encrypted, so it stays on this machine until you run `okfkit allow {path}`.")
-        outcome = outcome._replace(uncommitted="", needs_user=False, notices=(notice.format(path=shlex.quote(path)),))
+        outcome = outcome._replace(uncommitted="", needs_user=False, notices=(notice.format(path=quote(path)),))
     return _derive(cache, caller, outcome, any(topic.pinned for topic in topics))

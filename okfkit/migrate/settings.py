@@ -4,11 +4,11 @@ A setting is applied only if it means the same in okfkit and sends nothing more 
 """
 
 import os
-import shlex
 from typing import Any, NamedTuple
 
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
+from okfkit.base.quoting import command_line
 from okfkit.base.settings.files import checked
 from okfkit.base.settings.predecessors import BUNDLE_SETTINGS, DATABASE_SETTINGS, Carry, OldSetting
 from okfkit.base.settings.schema import Settings
@@ -47,7 +47,7 @@ def _judge(old: str, match: OldSetting, text: str, settings: Settings) -> Tuned 
     if match.key in settings.chosen:
         reason = _("You have set {key} yourself.").format(key=match.key)
     elif match.carry == Carry.NEVER or (match.carry == Carry.IF_LOWER and value > settings[match.key]):
-        command = shlex.join(["okfkit", "config", "set", match.key, text])
+        command = command_line(["okfkit", "config", "set", match.key, text])
         reason = _(
             "It decides what leaves this machine or which file is read, so it waits for you: `{command}`."
         ).format(command=command)

@@ -1,12 +1,12 @@
 """Reports how each attached vault stands, and syncs them all on request."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from okfkit.base.failures import explain
 from okfkit.base.language import _, ngettext
+from okfkit.base.quoting import quote
 from okfkit.recall.attached import FAILURES, TIMEOUT
 from okfkit.reports.health import attached_troubles
 from okfkit.reports.syncing import publish_status, sync_now
@@ -52,7 +52,7 @@ def attached_statuses(vault: Vault) -> list[AttachedStatus]:
 
 def _for_folder(lines: list[str], folder: str) -> list[str]:
     """Return the lines with each command that they suggest aimed at this vault, and not at the user's own."""
-    command = f"`okfkit --vault {shlex.quote(folder)} "
+    command = f"`okfkit --vault {quote(folder)} "
     return [re.sub(r"`okfkit (?!--vault|vaults)", lambda _found: command, line) for line in lines]
 
 

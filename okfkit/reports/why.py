@@ -1,6 +1,5 @@
 """Shows what the latest turns of a project were given, and on what evidence. It reads the recall log."""
 
-import shlex
 import time
 from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 from okfkit.base.language import N_, _, labelled, ngettext
 from okfkit.base.projects import Project
+from okfkit.base.quoting import quote
 from okfkit.base.settings.schema import Settings
 from okfkit.memory.caller import Caller, topic_for
 from okfkit.memory.homes import visible_anywhere
@@ -162,9 +162,7 @@ def latest_turns(cache: Cache, caller: Caller, project: Project, limit: int = TU
 
 def shell_commands(id: str) -> str:
     """Return the line that says how to correct or retire a topic in a terminal."""
-    return _("Correct it with `okfkit edit {id}`, or retire it with `okfkit deprecate {id}`.").format(
-        id=shlex.quote(id)
-    )
+    return _("Correct it with `okfkit edit {id}`, or retire it with `okfkit deprecate {id}`.").format(id=quote(id))
 
 
 def _topic_lines(topic: Considered, commands: Callable[[str], str]) -> Iterator[str]:

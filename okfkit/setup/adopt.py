@@ -5,7 +5,6 @@ Only properties are added; the text stays as it is. A missing title is taken fro
 
 import functools
 import os
-import shlex
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from okfkit.base.errors import OkfError
 from okfkit.base.language import N_, _, sentences
 from okfkit.base.processes import map_on_cores
 from okfkit.base.progress import counted
+from okfkit.base.quoting import quote
 from okfkit.base.secrets import find_secrets
 from okfkit.base.settings.schema import Settings
 from okfkit.memory.caller import shell_caller
@@ -111,7 +111,7 @@ def _named(cache: Cache, name: str) -> list[str]:
     on_disk = path_within(root, name) if exists else None
     outside = OkfError(
         _("{path} is not in the vault {root}.").format(path=name, root=root),
-        _("`okfkit import {path}` copies decision records and notes into it.").format(path=shlex.quote(name))
+        _("`okfkit import {path}` copies decision records and notes into it.").format(path=quote(name))
         if exists
         else _("Check the path."),
     )

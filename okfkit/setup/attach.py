@@ -2,13 +2,13 @@
 
 import os
 import re
-import shlex
 from collections.abc import Sequence
 
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
 from okfkit.base.opened_vaults import identify
 from okfkit.base.projects import project_to_assign
+from okfkit.base.quoting import command_line
 from okfkit.base.settings.edit import settings_lock
 from okfkit.base.settings.write import unset_setting
 from okfkit.recall.workspace import catch_up
@@ -63,7 +63,7 @@ def _clone(vault: Vault, source: str, root: str, announce: Announce | None) -> N
             "That repository is not a vault, so okfkit only reads it, and `git pull` updates it. "
             "To share topics and sync there, run `{command}`; the next sync then pushes a vault's files to it."
         )
-        announce(notice.format(command=shlex.join(["okfkit", "init", root])))
+        announce(notice.format(command=command_line(["okfkit", "init", root])))
 
 
 def attach(

@@ -1,7 +1,6 @@
 """Sets a folder up as a vault, new or cloned from a remote. It is safe to repeat, and alters no existing note."""
 
 import os
-import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ from okfkit.base.errors import OkfError
 from okfkit.base.identity import SHARED_FILE
 from okfkit.base.language import _, use_language
 from okfkit.base.projects import normalise_project
+from okfkit.base.quoting import command_line
 from okfkit.base.settings.load import load_settings
 from okfkit.base.settings.schema import DEFINITIONS, Settings
 from okfkit.base.settings.write import set_setting, unset_setting
@@ -116,7 +116,7 @@ def _connect(vault: Vault, remote: Remote) -> str:
     if not remote.has_history or (cycle := repository.join(repo, remote.branch)) is None:
         return ""
     if repo.head() is None:  # going on would start a second history
-        again = shlex.join(["okfkit", "init", vault.root, "--remote", remote_url(vault)])
+        again = command_line(["okfkit", "init", vault.root, "--remote", remote_url(vault)])
         raise OkfError(cycle.status.message, _("When that is fixed, run: {command}").format(command=again))
     return messages.about_receiving(cycle.pulled, remote_url(vault))
 

@@ -1,11 +1,11 @@
 """Words the messages shown while a vault is set up. They count problems; only `validate` lists them."""
 
 import os
-import shlex
 from collections.abc import Iterator, Sequence
 
 from okfkit.base.identity import SHARED_FILE
 from okfkit.base.language import _, ngettext, sentences
+from okfkit.base.quoting import command_line
 from okfkit.base.settings.load import load_settings
 from okfkit.base.settings.schema import DEFINITIONS
 from okfkit.migrate.sources.find import offered_sources, usual_sources
@@ -99,7 +99,7 @@ def about_history(vault: Vault, *, pushing: bool, had_notes: bool) -> Iterator[s
 
 def _untracking_command(paths: Sequence[str]) -> str:
     if len(paths) <= 10:
-        return shlex.join(["git", "rm", "--cached", "--", *paths])
+        return command_line(["git", "rm", "--cached", "--", *paths])
     return "git ls-files -z --cached --ignored --exclude-standard | git update-index -z --force-remove --stdin"
 
 
@@ -120,5 +120,5 @@ def about_next_steps(cache: Cache) -> Iterator[str]:
         )
     if (default := load_settings().default_vault) != vault.root:
         yield _("Your default vault stays {default}. To switch: {command}").format(
-            default=default, command=shlex.join(["okfkit", "config", "set", "default_vault", vault.root])
+            default=default, command=command_line(["okfkit", "config", "set", "default_vault", vault.root])
         )

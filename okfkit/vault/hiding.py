@@ -1,12 +1,12 @@
 """Reports and releases the notes that stay hidden after the rule that hid them is gone."""
 
 import contextlib
-import shlex
 from collections.abc import Collection, Sequence
 
 from okfkit.base.errors import OkfError
 from okfkit.base.identity import SHARED_FILE
 from okfkit.base.language import _
+from okfkit.base.quoting import command_line
 from okfkit.base.settings.files import check_shared
 from okfkit.base.settings.holds import (
     ANY_NOTE,
@@ -125,7 +125,7 @@ def notices(vault: Vault) -> list[str]:
             " sees them, until you run `{command}`."
         )
         more = ", …" if len(places) > _MOST_NAMED else ""
-        command = shlex.join(["okfkit", "allow", *places[:_MOST_NAMED]])
+        command = command_line(["okfkit", "allow", *places[:_MOST_NAMED]])
         said.append(notice.format(paths=", ".join(places[:_MOST_NAMED]) + more, command=command))
     switched = any(hold.source == RuleSource.SHARED_SWITCH for hold in current_holds(vault).held)
     if switched and not vault.settings.recall.enabled:

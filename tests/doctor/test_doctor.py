@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from okfkit.base.files import delete_file
 from okfkit.base.projects import Project
 from okfkit.base.times import DAY, format_instant
 from okfkit.doctor.diagnosis import examine
@@ -171,7 +172,7 @@ def test_pins_that_do_not_fit_are_named(vault):
 def test_a_damaged_history_and_a_broken_install_need_the_user(vault, home):
     assert not diagnose(vault, {"a": topic_text()}).needs_user
     blob = git(vault.root, "rev-parse", "HEAD:.gitignore")
-    Path(vault.root, ".git/objects", blob[:2], blob[2:]).unlink()
+    delete_file(str(Path(vault.root, ".git/objects", blob[:2], blob[2:])))
     write(home, ".claude/settings.json", "{broken")
     diagnosis = diagnose(vault, {})
     assert {check.name for check in diagnosis.checks if not check.ok} == {"git", "Claude Code"}

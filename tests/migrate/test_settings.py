@@ -7,6 +7,7 @@ from okfkit.base.settings.predecessors import BUNDLE_SETTINGS, DATABASE_SETTINGS
 from okfkit.base.settings.schema import DEFINITIONS
 from okfkit.base.settings.write import set_setting
 from okfkit.migrate.report import report_text
+from tests.support.platforms import WINDOWS
 from tests.support.predecessors import Bundle, database, import_from, memory
 from tests.support.vaults import write
 
@@ -70,7 +71,8 @@ def test_no_setting_widens_what_leaves_the_machine(vault, tmp_path):
     report = import_from(vault, bundle.folder)
     assert load_settings(vault.root).chosen == {}
     assert {each.old for each in report.settings} == widening.keys()
-    assert "`okfkit config set model.name 'chat; true'`" in report_text(report)
+    quoted = '"chat; true"' if WINDOWS else "'chat; true'"
+    assert f"`okfkit config set model.name {quoted}`" in report_text(report)
 
 
 def test_a_database_is_found_where_dsh_was_told_to_keep_it(vault, home):

@@ -12,6 +12,7 @@ import pytest
 
 from okfkit.base.errors import OkfError
 from okfkit.base.files import long_path, write_atomically
+from okfkit.base.quoting import command_line
 from okfkit.setup.init import init_vault
 from okfkit.vault.cache import Cache
 from okfkit.vault.typed_paths import TypedPaths
@@ -155,3 +156,14 @@ def test_a_warning_is_kept_until_somebody_can_read_it(vault):
     write(vault, ".okfkit/config.toml", "format = 1\n[notes]\nstale_dais = 3\n")
     assert without_input(vault, "list", stderr=subprocess.DEVNULL).returncode == 0
     assert "stale_dais" in without_input(vault, "list").stderr
+
+
+@pytest.mark.parametrize("word", ["日记/周一.md", "C:\\My notes", "Tom's & Jerry's (2)", "a;b"])
+def test_a_suggested_command_works_in_the_systems_shell(word):
+    command = command_line([sys.executable, "-c", "import sys; print(ascii(sys.argv[1:]))", word])
+    assert subprocess.check_output(command, shell=True, text=True).strip() == ascii([word])
+
+
+@pytest.mark.parametrize("word", ["$(true)", "`true`", 'a"b'])
+def test_a_word_that_double_quotes_would_not_protect_gets_single_ones(word):
+    assert command_line([word]) == f"'{word}'"

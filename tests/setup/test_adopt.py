@@ -1,6 +1,7 @@
 import pytest
 
 from okfkit.base.errors import OkfError
+from okfkit.base.quoting import quote
 from okfkit.setup.adopt import adopt, describe_note, plan_adoption, title_of
 from okfkit.vault.cache import Cache
 from okfkit.vault.parse.reader import parse_note
@@ -135,7 +136,7 @@ def test_a_path_in_a_code_repository_leads_to_import(plan, monkeypatch, tmp_path
     monkeypatch.chdir(tmp_path / "shop")
     with pytest.raises(OkfError, match="not in the vault") as refusal:
         plan({"Other/0001-queue.md": PROSE}, name)
-    assert f"`okfkit import {name}`" in refusal.value.hint
+    assert f"`okfkit import {quote(str(name))}`" in refusal.value.hint
 
 
 def test_a_plan_made_on_several_cores_is_the_same(plan, monkeypatch):

@@ -123,6 +123,8 @@ def test_a_vault_in_trouble_costs_only_its_own_topics(vault, team, both, fault, 
             db = stack.enter_context(contextlib.closing(sqlite3.connect(index, isolation_level=None)))
             damage = "UPDATE cards SET topic = x'00'"
             db.executescript(damage if fault == "damaged" else "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
+            if fault == "damaged":
+                db.close()  # or Windows could not replace the file
         assert ids(recall(vault, f"{ABOUT_PRICE} {ABOUT_DEPLOY}")) == ["topics/price"]
     if fault in ("damaged", "locked"):
         assert ids(recall(vault, ABOUT_DEPLOY)) == [THEIRS]

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from okfkit.base.errors import OkfError
+from okfkit.base.quoting import quote
 from okfkit.base.settings.load import load_settings
 from okfkit.base.settings.write import set_setting
 from okfkit.memory.caller import Caller
@@ -128,7 +129,7 @@ def test_cloning_a_repository_that_is_no_vault_pushes_nothing_until_it_is_set_up
         git(code, *command)
     said = okfkit("vaults", "add", tmp_path / "code.git", "--name", "team", vault=vault).stderr
     clone = attachment_named(vault, "team").folder
-    assert "only reads it" in said and f"okfkit init {clone}" in said
+    assert "only reads it" in said and f"okfkit init {quote(str(clone))}" in said
     okfkit("sync", vault=vault)
     assert git(tmp_path / "code.git", "rev-list", "--count", "HEAD") == "1"
     assert Path(clone, "README.md").exists() and not git(clone, "status", "--porcelain", "--ignored")
