@@ -84,6 +84,7 @@ def tour(scratch: Path) -> None:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # as okfkit does, since a pipe on Windows may not take Chinese
     with tempfile.TemporaryDirectory() as scratch:
         # The demo reads and changes nothing of the user's own.
         (config := Path(scratch, "gitconfig")).write_text("[user]\nname = Demo\nemail = demo@example.com\n")

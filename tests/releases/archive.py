@@ -11,6 +11,7 @@ import tarfile
 import zlib
 from pathlib import Path
 
+from tests.support.platforms import WINE
 from tests.support.vaults import write
 
 VAULTS = ("Notes", "Work", "Dropbox/Ideas")
@@ -37,6 +38,8 @@ def _replace(text, pairs):
 def _replace_in_file(name, content, pairs):
     """Return the file's content with the pairs replaced. A binary file, such as a database, stays as it is."""
     encoding = "utf-16" if name.endswith(".xml") else "utf-8"
+    if WINE and name.endswith((".git/config", "/.git")):  # there, Linux's git reads these
+        pairs = [(old, new.removeprefix("Z:").replace("\\", "/")) for old, new in pairs]
     if name.endswith((".json", ".toml", ".yml", "/config")):  # these need a Windows path's backslashes doubled
         pairs = [(old, json.dumps(new, ensure_ascii=False)[1:-1]) for old, new in pairs]
     try:
