@@ -1,4 +1,5 @@
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -52,6 +53,8 @@ def home(tmp_path_factory, monkeypatch):
         "LANG": "C.UTF-8",
         "LANGUAGE": "en",
     }
+    if sys.platform != "linux":  # where a browser is always at hand; this stand-in does nothing with the page
+        environment["BROWSER"] = "git version %s"
     for name, value in (environment | GIT_DEFAULTS).items():
         monkeypatch.setenv(name, str(value))
     monkeypatch.chdir(home)

@@ -95,7 +95,8 @@ def _remotes(git_folder: str) -> list[str]:
         if key.startswith("["):
             section = key
         elif section.startswith("[remote ") and key.lower() == "url":
-            found.append((section != '[remote "origin"]', normalise_project(value.strip('"'))))
+            address = value.strip('"').replace("\\\\", "\\")  # git doubles the backslashes of a Windows path
+            found.append((section != '[remote "origin"]', normalise_project(address)))
     return [address for _rest, address in sorted(found) if address]
 
 

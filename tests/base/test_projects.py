@@ -2,7 +2,7 @@ import pytest
 
 from okfkit.base.projects import normalise_project, project_at
 from tests.support.platforms import WINDOWS
-from tests.support.vaults import git, make_vault
+from tests.support.vaults import git, make_vault, write
 
 
 @pytest.mark.parametrize(
@@ -22,6 +22,12 @@ def test_a_checkout_and_its_worktrees_answer_to_the_same_names(tmp_path):
         assert project.name == "github.com/acme/shop"
         assert all(map(project.sees, ["", "Shop", "github.com/me/shop-fork"]))
         assert not project.sees("github.com/other/shop")
+
+
+def test_a_remote_that_is_a_windows_folder_has_that_folders_spelling(tmp_path):
+    write(tmp_path, ".git/HEAD", "ref: refs/heads/main\n")
+    write(tmp_path, ".git/config", '[remote "origin"]\n\turl = C:\\\\Users\\\\me\\\\Notes\n')
+    assert project_at(tmp_path).name == normalise_project("C:\\Users\\me\\Notes") == "c/users/me/notes"
 
 
 def test_outside_a_repository_new_topics_are_global_and_imported_ones_are_seen():

@@ -11,6 +11,7 @@ from okfkit.base.settings.schema import Settings
 from okfkit.curation.llm.client import Reply, chosen_model
 from okfkit.curation.llm.prompts import request_for
 from okfkit.vault.root import open_vault
+from tests.support.platforms import shows_a_remotes_path
 from tests.support.vaults import git, write
 from tests.support.watching import driven
 
@@ -58,6 +59,7 @@ def test_a_note_that_was_ignored_and_renamed_between_two_pulls_stays_hidden(worl
     assert world.okfkit("show", "moved") == 0
 
 
+@shows_a_remotes_path
 def test_onboarding_names_no_held_topic_of_another_project(world):
     actions.add_words(world, actions.new_note(world, "topics", Mark.FOREIGN, project="blog"), actions.secret(world))
     world.okfkit("sync")

@@ -20,7 +20,7 @@ from okfkit.setup.init import clone_vault, init_vault
 from okfkit.vault.root import find_vault, open_vault
 from okfkit_sync.presence import running_watcher
 from tests.support.devices import Devices
-from tests.support.platforms import delete_folder
+from tests.support.platforms import delete_folder, shows_a_remotes_path
 from tests.support.vaults import git, make_vault, okfkit, write
 from tests.support.waiting import wait_for
 from tests.support.watching import Pair, driven, watch_process
@@ -96,7 +96,7 @@ def test_a_device_that_shares_the_folder_cannot_change_the_settings_of_the_first
     assert open_vault(vault.root).settings.sync.enabled
 
 
-@pytest.mark.parametrize("source", ["remote.git", "laptop"])
+@pytest.mark.parametrize("source", ["remote.git", pytest.param("laptop", marks=shows_a_remotes_path)])
 def test_a_clone_on_this_machine_inherits_only_the_restrictions(tmp_path, source):
     used(Devices(tmp_path).first().vault)
     git(tmp_path, "clone", "--quiet", tmp_path / source, "Clone")
