@@ -95,6 +95,7 @@ def test_move_commits_a_new_spelling_at_once(devices, pair):
 
 
 @pytest.mark.parametrize("place", ["tmp_path", "caseless"])
+@needs_case_renames
 def test_saved_restored_and_imported_topics_join_their_folder_of_other_capitals(request, tmp_path, place):
     mac = Device(make_vault(request.getfixturevalue(place) / "mac").root)
     for name in ("old", "kept"):
