@@ -10,7 +10,7 @@ from okfkit.recall.workspace import fresh_cache
 from tests.support.agent_files import SHOP, bring, claude_folder, project, remember, topics
 from tests.support.models import configured
 from tests.support.vaults import git, okfkit, write
-from tests.support.waiting import wait_for
+from tests.support.waiting import wait_for, wait_for_workers
 
 CACHE = "The price cache expires after ten minutes."
 ASK = "When does the price cache expire?"
@@ -137,9 +137,12 @@ def test_new_facts_follow_at_a_start_and_are_not_recalled_where_claude_code_has_
     remember(shop, "price-cache", CACHE, "user")
     hook(vault, shop, "SessionStart")
     wait_for(lambda: git(vault.root, "log", "--format=%s").count("Import 1 topic") == 2)
+    wait_for_workers(vault)
     assert "cache" not in hook(vault, shop, "UserPromptSubmit", prompt=ASK)
     assert "Deploys" not in hook(vault, shop, "SessionStart", "second")
+    wait_for_workers(vault)
     assert CACHE in hook(vault, project(tmp_path / "blog"), "UserPromptSubmit", "third", prompt=ASK)
+    wait_for_workers(vault)
     file = Path(vault.root, "topics/price-cache.md")
     file.write_text(file.read_text().replace("ten", "five"))
     assert "five minutes" in hook(vault, shop, "UserPromptSubmit", prompt=ASK)
