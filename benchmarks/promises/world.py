@@ -267,7 +267,8 @@ class World:
 @contextlib.contextmanager
 def new_world(folder: Path, seed: int) -> Iterator[World]:
     """Yield an empty world, with none of the user's settings. Detached commands are queued, so that a seed repeats."""
-    environment = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT", "TMPDIR", "TEMP") if name in os.environ}
+    kept = ("PATH", "SYSTEMROOT", "TMPDIR", "TEMP", "WINE")  # without its own variables, Wine cannot start OpenSSL
+    environment = {name: value for name, value in os.environ.items() if name.startswith(kept)}
     environment |= {"GIT_CONFIG_NOSYSTEM": "1", "LANG": "C.UTF-8", "LANGUAGE": "en", "BROWSER": "true"}
     with ModelServer() as model, mock.patch.dict(os.environ, environment, clear=True):
         world = World(folder, random.Random(seed), model)
