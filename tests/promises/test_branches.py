@@ -7,6 +7,7 @@ import pytest
 
 from okfkit_sync.status import read_status
 from tests.support.devices import Device
+from tests.support.platforms import needs_git
 from tests.support.vaults import git, make_vault
 
 FROM_MAIN = ("experiment", "origin/main")
@@ -35,6 +36,8 @@ def branches_with(repository, path):
     ],
 )
 def test_a_sync_pushes_exactly_where_git_push_would(devices, branch, settings):
+    if "push.autoSetupRemote" in settings:
+        needs_git(2, 37, reason="push.autoSetupRemote")
     laptop = devices.first()
     git(devices.folder, "init", "--quiet", "--bare", fork := devices.folder / "fork.git")
     laptop.git("remote", "add", "fork", fork)

@@ -158,4 +158,5 @@ def test_a_revision_does_not_search_the_vault_for_ignored_files(devices, tmp_pat
     laptop = devices.first({"topics/a.md": topic_text("One.")})
     okfkit("save", "--id", "a", "--conclusion", "Two.", vault=laptop.root, env={"GIT_TRACE": str(tmp_path / "trace")})
     trace = (tmp_path / "trace").read_text()
-    assert "--ignored" not in trace and trace.count("built-in:") <= 18
+    for_reftable = trace.count("--include-root-refs")  # without reftable, okfkit looks for those refs' files
+    assert "--ignored" not in trace and trace.count("built-in:") - for_reftable <= 18

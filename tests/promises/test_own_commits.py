@@ -13,6 +13,7 @@ from okfkit_sync.commit.allow import allow
 from okfkit_sync.commit.messages import split_trailers
 from okfkit_sync.commit.snapshot import commit_paths
 from tests.support.devices import Device
+from tests.support.platforms import needs_git
 from tests.support.vaults import git, okfkit, topic_text, write
 
 NOTES = {f"notes/{number}.md": f"Note number {number} stands alone{number}.\n" for number in range(12)}
@@ -22,6 +23,7 @@ needs_ssh = pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh
 
 
 def sign_with_ssh(device, home, passphrase=""):
+    needs_git(2, 34, reason="Signing with SSH")
     key = home / "key"
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-a", "1", "-N", passphrase, "-f", key], check=True)
     signers = write(home, "signers", f"test@example.com {(home / 'key.pub').read_text()}")

@@ -1,4 +1,4 @@
-"""What a test may need that Windows lacks, and the faults of Wine, which runs Windows programs on Linux."""
+"""What a test may need that Windows or an old git lacks, and the faults of Wine, which runs Windows programs."""
 
 import ctypes
 import os
@@ -12,6 +12,13 @@ import pytest
 
 WINDOWS = sys.platform == "win32"
 WINE = WINDOWS and hasattr(ctypes.windll.ntdll, "wine_get_version")
+
+
+def needs_git(*version, reason):
+    """Skip the running test if git is older than `version`."""
+    installed = subprocess.check_output(["git", "--version"], text=True).split()[2].split(".")[:2]
+    if tuple(map(int, installed)) < version:
+        pytest.skip(f"{reason} needs git {version[0]}.{version[1]}")
 
 
 def not_on_windows(reason):

@@ -11,15 +11,9 @@ from okfkit.vault.cache.commit_times import CommitTimes
 from okfkit_sync.git import index, transport
 from okfkit_sync.git.repository import find_repository
 from tests.support.devices import Device, Devices
+from tests.support.platforms import needs_git
 from tests.support.vaults import git, make_vault, write
 from tests.sync.test_crashes import killed_in
-
-
-def needs_git(*version, reason):
-    installed = subprocess.check_output(["git", "--version"], text=True).split()[2].split(".")[:2]
-    if tuple(map(int, installed)) < version:
-        pytest.skip(f"{reason} needs git {version[0]}.{version[1]}")
-
 
 OPPOSITES = pytest.mark.parametrize(("theirs", "default"), [("sha1", "sha256"), ("sha256", "sha1")])
 

@@ -35,9 +35,13 @@ class GitState:
 
     @functools.cached_property
     def ignored(self) -> set[str]:
-        """Return the untracked files and folders that git ignores, by a rule in any of its files."""
-        listed = self.ls_files("--others", "--ignored", "--exclude-standard", "--directory")
-        return {path.rstrip("/") for path in self.in_vault(listed)}
+        """Return the untracked files and folders that git ignores, by a rule in any of its files.
+
+        `ls-files --ignored --directory` will not do: in git 2.31 it misses those inside an untracked folder.
+        """
+        flags = ("--ignored=matching", "--untracked-files=all", "--no-renames", "--ignore-submodules=all")
+        lines = decode(self.repo.run("status", "--porcelain", "-z", *flags)).split("\0")
+        return {path.rstrip("/") for path in self.in_vault(line[3:] for line in lines if line.startswith("!! "))}
 
     @functools.cached_property
     def published(self) -> set[str]:
