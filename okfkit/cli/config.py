@@ -58,7 +58,7 @@ def list_(as_json: bool) -> None:
         print_json({"settings": rows})
     else:
         cells = ((row.key, as_toml(row.value), _(row.source), _(row.meaning)) for row in rows)
-        print_table((_("key"), _("value"), _("from"), _("meaning")), cells)
+        print_table((_("setting"), _("value"), _("from"), _("meaning")), cells)
 
 
 @config.command()

@@ -50,10 +50,10 @@ class GraphPage(NamedTuple):
 
 
 def _private_test(vault: Vault, file: str) -> Callable[[str], bool] | None:
-    """Return a test for the notes to leave out if the page will itself be synced, and None if it will not."""
-    if (path := path_within(vault.root, file)) and vault.initialised and (repo := find_repository(vault)):
-        scope = Scope(repo)
-        if not scope.is_per_device(path) and scope.may_leave(path):
+    """Return a test for the notes to leave out, or None if the page stays in the vault and is never synced."""
+    if vault.initialised and (repo := find_repository(vault)):
+        scope, path = Scope(repo), path_within(vault.root, file)
+        if path is None or (not scope.is_per_device(path) and scope.may_leave(path)):
             return scope.is_private
     return None
 

@@ -9,6 +9,7 @@ import enum
 import os
 import re
 import shutil
+import stat
 import time
 from collections.abc import Collection, Iterator, Mapping
 
@@ -57,7 +58,7 @@ def _untracked_tools(repo: Repository) -> list[str]:
     def is_tool(path: str) -> bool:
         if path.endswith(".md") or not set(_NOTE_FOLDERS).isdisjoint(path.split("/")):
             return False
-        is_program = os.path.isfile(file := repo.file(path)) and os.access(file, os.X_OK)
+        is_program = os.path.isfile(file := repo.file(path)) and bool(os.stat(file).st_mode & stat.S_IXUSR)
         return is_program or is_dot_path(path.removeprefix(repo.prefix)) or os.path.basename(path) in _TOOL_FOLDERS
 
     listing = decode(repo.run("ls-files", "-z", "--others", "--directory"))
