@@ -71,6 +71,7 @@ class Bench:
             os.environ.pop(name, None)
         self.topics = functools.cache(self._topics)
         self.public = functools.cache(self._public)
+        self.typed = functools.cache(self._typed)
         self.set_up = functools.cache(self._set_up)
         self.peer = functools.cache(self._peer)
 
@@ -91,6 +92,14 @@ class Bench:
     def _public(self, name: str) -> Prepared:
         """Return the copy of a vault of `PUBLIC` that the peers read too. It is never set up."""
         return self.copy(name, "plain")
+
+    def _typed(self, name: str) -> Prepared:
+        """Return a copy in which each note has a `type`, since the peers hardly read a note without frontmatter."""
+        copy = self.copy(name, "typed")
+        for file in filter(Path.is_file, copy.root.rglob("*.md")):
+            if not (content := file.read_bytes()).startswith(b"---"):
+                file.write_bytes(b"---\ntype: Article\n---\n" + content)
+        return copy
 
     def _set_up(self, name: str) -> Prepared:
         """Return a vault of `PUBLIC` after `init`, with `recall.types = ["*"]`."""

@@ -23,15 +23,6 @@ def _batch(vault: Prepared) -> list[float]:
     return seconds[1:]
 
 
-def _peer_search_with_types(bench: Bench, name: str) -> Timing:
-    """Time `okf-parser search` on a copy in which each note has a `type`, since it reads no other notes."""
-    copy = bench.copy(name, "typed")
-    for file in copy.root.rglob("*.md"):
-        if not (content := file.read_bytes()).startswith(b"---"):
-            file.write_bytes(b"---\ntype: Article\n---\n" + content)
-    return time_command([bench.peers / "okf-parser/bin/okf-parser", "search", copy.root, copy.prompts[0]])
-
-
 def _search_rows(bench: Bench, name: str, peer: Timing, factor: float) -> Iterator[Row]:
     vault, plain = bench.set_up(name), bench.public(name)
     search = vault.command("search", vault.prompts[0])
@@ -45,7 +36,8 @@ def _search_rows(bench: Bench, name: str, peer: Timing, factor: float) -> Iterat
 
 def rows(bench: Bench) -> Iterator[Row]:
     yield from _search_rows(bench, "databricks-okf", bench.peer("okf-parser", "search"), 10)
-    yield from _search_rows(bench, "gold-miner", _peer_search_with_types(bench, "gold-miner"), 5)
+    peer = bench.peer("okf-parser", "search", "gold-miner", bench.typed("gold-miner").root)
+    yield from _search_rows(bench, "gold-miner", peer, 5)
     for name, vault in (("5,678 real notes", bench.databricks), ("5,000 topics", bench.topics(5000))):
         listing, validate = (
             time_command(vault.command(*args), repeat=5) for args in (["list", "-n", 10], ["validate"])

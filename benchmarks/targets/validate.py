@@ -9,14 +9,6 @@ from benchmarks.timing import Row, faster, time_command, under_megabytes, within
 _FACTORS = {"databricks-okf": (4, 5, 3), "obsidian-hub": (2, 2, 1.5), "gold-miner": (2, 2, 1.5)}
 
 
-def _with_frontmatter(vault: Prepared) -> Prepared:
-    """Give each note a type. okflint reads no further in a note that has no frontmatter, and so checks no link."""
-    for file in vault.root.rglob("*.md"):
-        if file.is_file():
-            file.write_bytes(b"---\ntype: Article\n---\n" + file.read_bytes())
-    return vault
-
-
 def _vault_rows(bench: Bench, name: str, vault: Prepared, label: str) -> Iterator[Row]:
     okflint = bench.peer("okflint", "validate", name, vault.root)
     check = bench.peer("okf-parser", "check", name, vault.root)
@@ -33,8 +25,7 @@ def _vault_rows(bench: Bench, name: str, vault: Prepared, label: str) -> Iterato
 def rows(bench: Bench) -> Iterator[Row]:
     for name in _FACTORS:
         yield from _vault_rows(bench, name, bench.public(name), name)
-    typed = _with_frontmatter(bench.copy("gold-miner", "typed"))
-    yield from _vault_rows(bench, "gold-miner", typed, "gold-miner with frontmatter")
+    yield from _vault_rows(bench, "gold-miner", bench.typed("gold-miner"), "gold-miner with frontmatter")
     vault, graph = bench.public("databricks-okf"), bench.peer("okf-parser", "graph")
     backlinks = time_command(vault.command("backlinks"), before=vault.edit, repeat=5)
     yield faster("`backlinks`, one note changed, databricks-okf", backlinks, "`okf-parser graph`", graph, 2)

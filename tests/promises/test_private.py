@@ -342,7 +342,7 @@ def test_a_marker_of_a_newer_format_covers_everything(vault):
 def test_a_graph_that_is_written_outside_the_vault_has_no_private_note(laptop, tmp_path):
     laptop.write("Diary/HERON.md", topic_text("HERON, see [[a]]."))
     own, outside = (okfkit("graph", "--json", *out, vault=laptop.root).json for out in ([], ["--out", tmp_path]))
-    assert outside["notes"] == own["notes"] - 1
+    assert outside["notes"] == own["notes"] - len(list((laptop.root / "Diary").rglob("*.md")))
     assert b"HERON" in (laptop.root / "meta/graph.html").read_bytes()
     assert b"HERON" not in (tmp_path / "graph.html").read_bytes()
 
