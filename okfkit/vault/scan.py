@@ -11,6 +11,7 @@ from typing import NamedTuple
 from okfkit.base.files import is_link, long_path, read_if_present
 from okfkit.base.settings.holds import Holds, RuleSource, read_holds, read_ignore_file
 from okfkit.vault.root import Vault, name_on_disk, nfc, vault_name
+from okfkit.vault.spellings import ignores_case
 
 
 class Stamp(enum.IntEnum):
@@ -93,7 +94,7 @@ def hiding_rules(vault: Vault, *, held: bool = True) -> list[str | Rules]:
     lines = read_ignore_file(vault.root)
     holds = read_holds(vault.root, {RuleSource.IGNORE_FILE: lines}).held if held else []
     return [
-        *lines,
+        *([Rules(tuple(lines))] if lines and ignores_case(vault.root) else lines),  # as git reads them there
         *(Rules(layer["notes.ignore"]) for layer in vault.settings.layers.values() if layer.get("notes.ignore")),
         *(
             Rules(tuple(hold.patterns), tuple(hold.released))

@@ -172,6 +172,15 @@ def test_a_pulled_ignore_rule_in_other_capitals_frees_nothing(devices):
     assert "Private words" not in devices.history()
 
 
+def test_what_git_ignores_in_other_capitals_is_not_read(devices, caseless):
+    devices.first(NOTES | {".gitignore": "diary/\n"})
+    mac = clone(devices, caseless)
+    mac.write("Diary/monday.md", "Private.\n")
+    with Cache(mac.vault) as cache:
+        cache.refresh()
+        assert cache.paths() == sorted(NOTES)
+
+
 def test_git_goes_on_ignoring_files_in_any_letter_case(devices, tmp_path):
     devices.first(NOTES | {".gitignore": "diary/\n"})
     mac = clone(devices, tmp_path)
