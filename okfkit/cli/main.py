@@ -12,7 +12,7 @@ from click.shell_completion import CompletionItem
 
 from okfkit.base.errors import OkfError, nearest
 from okfkit.base.files import read_if_present, user_file
-from okfkit.base.language import N_, _, sentence_gap, use_language
+from okfkit.base.language import N_, _, clauses, sentence_gap, use_language
 from okfkit.base.terminal import is_terminal
 from okfkit.base.version import VERSION
 from okfkit.cli.help import translate_click, translated
@@ -217,6 +217,8 @@ def run(args: list[str], *, may_repeat: bool = True) -> int:
     except click.ClickException as error:
         if isinstance(error, click.NoSuchOption) and error.option_name in _MISPLACED_HINTS:
             return _fail(OkfError(error.message, _(_MISPLACED_HINTS[error.option_name])), args)
+        if isinstance(error, click.MissingParameter):  # click ends it with an ASCII full stop in any language
+            error = click.UsageError(error.format_message().replace("'.", clauses("'"), 1), error.ctx)
         if "--json" in args:
             print_json({"error": error.format_message(), "hint": _("See --help.")})
         error.show()

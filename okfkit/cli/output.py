@@ -1,6 +1,5 @@
 """Prints text, tables, diffs and JSON for the commands."""
 
-import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -24,6 +23,8 @@ def plain_data(value: Any) -> Any:
 
 def print_json(value: Any, *, plain: bool = False) -> None:
     """Print a value as one line of JSON. Pass `plain` if it has no named tuples, to save walking a large value."""
+    import json  # `okfkit --help` does not need it
+
     print(json.dumps(value if plain else plain_data(value), ensure_ascii=False), flush=True)
 
 

@@ -127,6 +127,7 @@ def test_mistakes_on_the_command_line(chinese, notes):
         "--vault 没有 status",
     ):
         chinese(line, 2)
+    assert "缺少参数 'ID'。" in chinese("show", 2)
 
 
 def test_working_with_topics(chinese, notes, home):
