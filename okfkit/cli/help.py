@@ -113,6 +113,7 @@ def translated(command: click.Command) -> click.Command:
     command.help, command.short_help = "\n\n".join(paragraphs), paragraphs[0]
     command.params = list(map(_translated_parameter, command.params))
     command.context_class = _WideContext
+    command._help_option = None  # click keeps `--help` in the language in which it was first used
     if isinstance(command, click.Group):
         command.commands = {name: translated(inner) for name, inner in command.commands.items()}
     return command

@@ -339,14 +339,6 @@ def test_a_marker_of_a_newer_format_covers_everything(vault):
     assert [marker.covers("a.md") for marker in markers.read_markers(vault)] == [True]
 
 
-def test_a_graph_that_is_written_outside_the_vault_has_no_private_note(laptop, tmp_path):
-    laptop.write("Diary/HERON.md", topic_text("HERON, see [[a]]."))
-    own, outside = (okfkit("graph", "--json", *out, vault=laptop.root).json for out in ([], ["--out", tmp_path]))
-    assert outside["notes"] == own["notes"] - len(list((laptop.root / "Diary").rglob("*.md")))
-    assert b"HERON" in (laptop.root / "meta/graph.html").read_bytes()
-    assert b"HERON" not in (tmp_path / "graph.html").read_bytes()
-
-
 def test_generated_files_stay_wherever_they_are_moved(devices, laptop):
     laptop.write("Diary/HERON.md", topic_text("HERON, see [[a]] and [[nowhere]]."))
     okfkit("sync", vault=laptop.root)

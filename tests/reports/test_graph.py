@@ -105,11 +105,11 @@ def test_a_pipe_is_refused_rather_than_waited_on(vault, tmp_path):
         graph_of(vault, str(pipe))
 
 
-def test_a_page_that_will_be_synced_quotes_no_note_that_stays_here(vault, tmp_path):
+def test_a_page_that_syncs_or_leaves_the_vault_quotes_no_note_that_stays_here(vault, tmp_path):
     set_setting(vault.root, "sync.exclude", ["Diary/"])
     write(vault, "Diary/monday.md", "Walrus, see [[a]].")
     write(vault, "a.md", topic_text())
-    for out, quoted in ((None, True), (str(tmp_path / "outside.html"), True), (vault.file("inside.html"), False)):
+    for out, quoted in ((None, True), (str(tmp_path / "outside.html"), False), (vault.file("inside.html"), False)):
         assert ("Walrus" in graph_of(open_vault(vault.root), out)[0].read_text("utf-8")) == quoted
 
 
