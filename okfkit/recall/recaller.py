@@ -7,7 +7,6 @@ from okfkit.recall.attached import AttachedVaults, catch_up_attached, read_toget
 from okfkit.recall.compose import compose
 from okfkit.recall.records import Moment, Recalled, ToolCall, Turn, TurnSoFar
 from okfkit.recall.select import hidden_notes
-from okfkit.recall.titles import opening_titles
 from okfkit.recall.usage import log_turn
 from okfkit.recall.view import View
 from okfkit.recall.workspace import Workspace
@@ -87,6 +86,8 @@ class Recaller:
 
     def titles(self, turn: Turn) -> Recalled | None:
         """Return the titles that a session opens with, or None while the index is still being built."""
+        from okfkit.recall.titles import opening_titles  # most runs of the hook do not need it
+
         settings = self.vault.settings.recall
         if not settings.enabled:
             return Recalled(moment=Moment.START)

@@ -14,9 +14,7 @@ from okfkit.base.database import LONG_WAIT
 from okfkit.base.files import write_atomically
 from okfkit.recall.index.store import SearchIndex
 from okfkit.vault.cache import Cache
-from okfkit.vault.cache.backlinks import write_backlinks
 from okfkit.vault.cache.commit_times import CommitTimes
-from okfkit.vault.cache.file_events import SavedNotes
 from okfkit.vault.root import Vault
 
 MOST_TO_READ = 400  # changed notes that a prompt reads; more are left to the background
@@ -52,6 +50,8 @@ def fresh_times(vault: Vault) -> Iterator[CommitTimes]:
 
 def update_derived(cache: Cache, paths: Collection[str] | None = None) -> None:
     """Update all derived data after okfkit has written these notes, or any notes if `paths` is None."""
+    from okfkit.vault.cache.backlinks import write_backlinks  # the hook writes no note
+
     cache.refresh(paths)
     with fresh_index(cache), fresh_times(cache.vault):
         if cache.vault.initialised:
@@ -99,8 +99,10 @@ class _Notes:
 
     def __init__(self, vault: Vault, *, wait: float, resident: bool) -> None:
         self.cache = Cache(vault, wait=wait)
-        self.events: SavedNotes | None = None
+        self.events = None
         if resident:
+            from okfkit.vault.cache.file_events import SavedNotes  # the hook is never resident
+
             with contextlib.suppress(OSError):
                 self.events = SavedNotes(self.cache)
 

@@ -5,7 +5,6 @@ A pull can change the shared settings and `.gitignore` at any time, so each read
 """
 
 import contextlib
-import glob
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import StrEnum
@@ -98,6 +97,8 @@ def _parse(record: Mapping[str, Any]) -> Holds:
 
 def _inherited(root: str) -> Holds:
     """Return what was held in the vault that this one is a copy of, or in this one before its state was deleted."""
+    import glob  # this happens once, so it is kept off the hook's path
+
     holds = Holds({}, [])
     for file in sorted(filter(os.path.isfile, glob.glob(local_file(glob.escape(root), f"*.{_FILE}")))):
         with contextlib.suppress(TypeError, ValueError):

@@ -10,7 +10,6 @@ from okfkit.base.database import LONG_WAIT, CacheStore, damage, discard, transac
 from okfkit.base.errors import OkfError
 from okfkit.base.version import VERSION
 from okfkit.vault.cache.resolver import Resolution, Resolver, link_name, name_key
-from okfkit.vault.cache.update import load_note, update
 from okfkit.vault.note import Link, Note, Via, unpack_note
 from okfkit.vault.root import Vault
 from okfkit.vault.scan import Rules, Stamp, is_note, scan, skip_rules, skip_test, stamp_of
@@ -140,6 +139,8 @@ class Cache(CacheStore):
             differences = self._differences(None, rules := skip_rules(self.vault))
         if at_most is not None and sum(map(is_note, differences.values())) > at_most:
             return False
+        from okfkit.vault.cache.update import update  # most prompts find no change
+
         self.db.execute("PRAGMA cache_size = -20000")  # kB; with less, a large update rewrites index pages often
         with transaction(self.db):
             if self.db.execute("SELECT generation, rules FROM state").fetchone() != before:
@@ -161,6 +162,8 @@ class Cache(CacheStore):
     def is_current(self, path: str) -> bool:
         """Return True if the cache surely has this note as it is on disk. This takes no lock and writes nothing."""
         if (stamp := self._stamp(path)) == Stamp.UNSURE:
+            from okfkit.vault.cache.update import load_note  # only a note that was just saved needs it
+
             loaded = load_note(self.vault, (path, self.revision(path) or ""))
             return loaded.stamp != Stamp.GONE and loaded.parsed is None
         return is_note(stamp) and stamp == self._stamp_on_disk(path)
