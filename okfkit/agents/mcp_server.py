@@ -41,7 +41,7 @@ def make_server(vault: CurrentVault, current: session.Session) -> Server[Any]:
     def add_titles(texts: list[str]) -> None:
         def deliver(titles: session.Delivery) -> bool:
             texts.extend(filter(None, [titles.text]))
-            if titles.text:
+            if titles.text or not recaller.index.is_empty():  # an empty index may not be built yet
                 titles_given.set()
             return True
 

@@ -78,3 +78,17 @@ def test_parallel_first_calls_get_the_titles_once(vault, tmp_path):
 
     anyio.run(talk)
     assert sorted(sizes) == [1, 1, 1, 2]
+
+
+def test_the_titles_are_looked_for_once_in_a_project_that_has_none(vault, tmp_path):
+    write(vault, "a.md", topic_text(title="Refunds", project="blog"))
+    server = make_server(CurrentVault(vault.root), Session("mcp", "", str(tmp_path)))
+
+    async def talk():
+        async with Client(server) as client:
+            await client.call_tool("topic_search", {"query": "refunds"})
+            write(vault, "b.md", topic_text(title="Invoices"))
+            return (await client.call_tool("topic_search", {"query": "invoices"})).content
+
+    [found] = anyio.run(talk)
+    assert json.loads(found.text)["results"][0]["title"] == "Invoices"
