@@ -6,6 +6,7 @@ import pytest
 
 from okfkit.recall.recaller import Recaller
 from okfkit.recall.records import ToolCall, Turn, TurnSoFar
+from okfkit.recall.text.tool_call import within_checkout
 from okfkit.vault.root import open_vault
 from tests.support.recall import NO_RETRIES, RETRY, ids, with_settings
 from tests.support.vaults import PROJECT, git, okfkit, topic_text, write
@@ -65,6 +66,21 @@ def test_one_line_in_a_long_file_is_enough(vault, shop):
     filler = "\n".join(f"def report_{n}(rows):\n    return [row.column_{n} for row in rows]" for n in range(60))
     edit = ToolCall(written=["billing/gateway.py"], code=f"{filler}\n{RETRY}\n{filler}")
     assert turn(vault, shop, "go ahead", edit) == [[], ["no-retries"]]
+
+
+@pytest.mark.parametrize(
+    "command, read, written",
+    [
+        ("cat > billing/gateway.py <<'EOF'\nimport time\nEOF", [], ["billing/gateway.py"]),
+        ("cat old.py >>'billing/gateway.py' 2>/dev/null", ["old.py"], ["billing/gateway.py"]),
+        ("echo done | tee -a notes.md && cat setup.py", ["setup.py"], ["notes.md"]),
+        ("sed -i 3d one.py two.py; sed -n 1p setup.py", ["setup.py"], ["one.py", "two.py"]),
+        ("pytest tests/test_pay.py 2>&1", ["tests/test_pay.py"], []),
+    ],
+)
+def test_a_command_writes_the_files_that_its_output_goes_to(shop, command, read, written):
+    call = within_checkout(ToolCall(command=command), str(shop))
+    assert (call.read, call.written) == (read, written)
 
 
 def test_unrelated_work_gets_nothing(vault, shop):

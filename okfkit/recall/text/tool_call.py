@@ -15,6 +15,7 @@ _MOST_FILES = 20
 _PASSAGE_TERMS = 150
 _CODE_WORD_STRESS = 0.2
 _EXTENSION = r"\.[a-z]{1,4}(?=[\s\"']|$)"
+_WRITES = r"(?:>|\btee(?: -a)? ) *[^\s|;&<>]+|\bsed -i[^\n|;&]*"  # the parts of a command that name what it writes
 
 
 def _shortened(text: str) -> str:
@@ -22,18 +23,20 @@ def _shortened(text: str) -> str:
 
 
 def within_checkout(call: ToolCall, directory: str) -> ToolCall:
-    """Return the call with its paths from the checkout's root. A file that a command names counts as read.
+    """Return the call with its paths from the checkout's root.
 
-    Files outside the checkout are dropped, and so is the checkout's own path, whose words say nothing of the task.
+    A file that a command names counts as read, or as written if the command's output or `sed -i` goes there. Files
+    outside the checkout are dropped, and so is the checkout's own path, whose words say nothing of the task.
     """
     root, command, error = checkout_root(directory), _shortened(call.command), _shortened(call.error)
 
     def relative(files: list[str]) -> list[str]:
         return [path for file in files[:_MOST_FILES] if (path := path_in_checkout(directory, file))]
 
-    read = relative([*call.read, *named_files(command)])
+    written = relative([*call.written, *named_files(" ".join(re.findall(_WRITES, command)))])
+    read = [file for file in relative([*call.read, *named_files(command)]) if file not in written]
     command, error = command.replace(f"{root}/", ""), error.replace(f"{root}/", "")
-    return ToolCall(read, relative(list(call.written)), _shortened(call.code), command, error)
+    return ToolCall(read, written, _shortened(call.code), command, error)
 
 
 @functools.cache
