@@ -9,7 +9,7 @@ from okfkit.recall.index.store import SearchIndex
 from okfkit.recall.records import WITHDRAWN, Grounds, Hit, Moment, PinnedBudget, Recalled, Turn, TurnSoFar, Via
 from okfkit.recall.render import Offer, Packer, count_chars
 from okfkit.recall.select import Match, in_order, neighbours, select
-from okfkit.recall.text.tokenize import lone_characters
+from okfkit.recall.text.tokenize import has_term
 from okfkit.recall.view import View
 from okfkit.recall.workspace import fresh_times
 from okfkit.recall.wrapper import wrap
@@ -74,8 +74,7 @@ def matched_fields(view: View, match: Match, most_chars: int) -> dict[str, list[
     """Return the terms that matched in each field of the topic."""
     note, fields = match.matched.note, {}
     for name, tokenized in read_fields(view.index.db, [note], most_chars)[note]._asdict().items():
-        present = {*tokenized.split(), *lone_characters(tokenized)}
-        if matched := [term for term in match.clues.terms if term in present]:
+        if matched := [term for term in match.clues.terms if has_term(tokenized, term)]:
             fields[name] = matched
     return fields
 

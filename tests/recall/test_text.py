@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import okfkit.recall.text.words
 from okfkit.base.files import user_folder
 from okfkit.recall.text.prompt import MOST_TERMS, own_lines, read_prompt
-from okfkit.recall.text.tokenize import terms
+from okfkit.recall.text.tokenize import has_term, terms, tokenize
 from okfkit.recall.text.words import keywords, words
 
 
@@ -50,6 +50,12 @@ def test_two_spellings_give_the_same_terms(one, other):
 @given(st.text(st.characters(), max_size=80))
 def test_any_text_gives_terms_that_can_be_stored(text):
     assert all(term.encode() and not term.isspace() for term in read_prompt(text).stress)
+
+
+def test_a_term_is_a_whole_word_or_a_chinese_character():
+    items = f"{tokenize('redis x')}\n{tokenize('缓存 ttl')}"
+    wanted = ("redi", "x", "缓存", "存", "ttl", "red", "t", "存在")
+    assert [term for term in wanted if has_term(items, term)] == ["redi", "x", "缓存", "存", "ttl"]
 
 
 def test_words_keep_negations_and_numbers():

@@ -130,6 +130,12 @@ def lone_characters(tokenized: str) -> str:
     return "" if tokenized.isascii() else tokenized.translate(_CHINESE)
 
 
+def has_term(tokenized: str, term: str) -> bool:
+    """Return True if tokenized text has this term, which may be one of its `lone_characters`."""
+    is_character = len(term) == 1 and has_cjk(term)
+    return term in tokenized and (is_character or f" {term} " in f" {tokenized} ".replace("\n", " "))
+
+
 def count_lone_characters(tokenized: str) -> dict[str, int]:
     """Count the `lone_characters`. In a long text it is faster to count first, and then to test each character once."""
     if tokenized.isascii():
