@@ -140,10 +140,10 @@ def _record(run: Run, outcome: Outcome) -> None:
 
 
 def _enrich(selection: TopicsToEnrich, approval: Approval, run: Run) -> None:
+    model = chosen_model(run.settings)
     if not (plan := _plan(run, selection)).batches:
         run.outcome = run.outcome._replace(reason="nothing-to-do")
         return
-    model = chosen_model(run.settings)
     if not approval.to_ask(plan):
         run.outcome = run.outcome._replace(dry_run=True, reason="nothing-to-do")
         return
