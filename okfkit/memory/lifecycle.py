@@ -18,6 +18,7 @@ from okfkit.vault.edit.keys import Uneditable, set_key, set_keys
 from okfkit.vault.note import Note
 from okfkit.vault.parse.reader import parse_note
 from okfkit.vault.policy import is_recallable, is_retired, project_names
+from okfkit.vault.spellings import is_in_folder
 from okfkit.vault.topic import Topic, read_topic
 
 FORMER = "x-former-"  # the start of a key in which adoption keeps a value that it replaced
@@ -107,7 +108,7 @@ def forget(cache: Cache, caller: Caller, name: str, *, revision: str | None = No
 
 def is_adopted(cache: Cache, note: Note) -> bool:
     """Return True if the topic seems to be a person's own note: it lies outside the topics folder, or had a type."""
-    return f"{FORMER}type" in note.meta or not note.path.startswith(f"{cache.vault.settings.notes.topics_folder}/")
+    return f"{FORMER}type" in note.meta or not is_in_folder(note.path, cache.vault.settings.notes.topics_folder)
 
 
 @operation

@@ -16,6 +16,7 @@ from okfkit.vault.cache import Cache, Entry
 from okfkit.vault.conflicts import original_of
 from okfkit.vault.policy import is_recallable, written_at
 from okfkit.vault.redaction import redact_file, redact_topic
+from okfkit.vault.spellings import is_in_folder
 from okfkit.vault.topic import TOPIC, read_topic
 
 FORMAT = "okfkit-export/1"
@@ -29,7 +30,7 @@ def _is_exported(cache: Cache, entry: Entry) -> bool:
     That includes a topic with broken frontmatter, which has no type, and a conflicted copy, which has text of its own.
     """
     settings = cache.vault.settings
-    broken = not entry.type and entry.path.startswith(settings.notes.topics_folder + "/")
+    broken = not entry.type and is_in_folder(entry.path, settings.notes.topics_folder)
     recallable = is_recallable(original_of(entry.path) or entry.path, entry.type, settings)
     return broken or recallable or entry.type.casefold() == TOPIC.casefold()
 

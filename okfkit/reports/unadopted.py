@@ -11,6 +11,7 @@ from okfkit.vault.note import Note
 from okfkit.vault.parse.comments import find_comments, without
 from okfkit.vault.parse.quick_text import BlockKind, quick_blocks
 from okfkit.vault.policy import is_recallable
+from okfkit.vault.spellings import is_in_folder
 
 _NAMED = 3
 
@@ -43,7 +44,7 @@ def unadopted_notes(cache: Cache, entries: Sequence[Entry]) -> list[str]:
     The topics folder is left out, since `validate` reports a note there that has no type.
     """
     settings = cache.vault.settings
-    outside = [entry for entry in entries if not entry.path.startswith(f"{settings.notes.topics_folder}/")]
+    outside = [entry for entry in entries if not is_in_folder(entry.path, settings.notes.topics_folder)]
     recalled = {entry.path for entry in outside if is_recallable(entry.path, entry.type, settings)}
     if not (homes := _count_by_folder(recalled)):
         return []

@@ -15,6 +15,11 @@ def twin_key(path: str) -> str:
     return nfc(nfc(path).casefold())
 
 
+def is_in_folder(path: str, folder: str) -> bool:
+    """Return True if `path` is in this folder or in a twin of it, as after a rename of `topics` to `Topics`."""
+    return twin_key(path).startswith(twin_key(folder) + "/")
+
+
 def by_twin_key(paths: Iterable[str]) -> defaultdict[str, list[str]]:
     """Group the paths that are twins of each other."""
     groups = defaultdict(list)

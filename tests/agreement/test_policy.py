@@ -123,3 +123,15 @@ def test_curation_groups_only_topics_of_the_same_projects(vault):
         write(vault, f"{id}.md", topic_text(title="Price cache expiry", project=project))
     [cluster] = find_clusters(okfkit.topics(vault=vault.root))
     assert [topic.id for topic in cluster.topics] == ["a", "b"]
+
+
+@pytest.mark.parametrize("folder", ["topics", "Topics"])
+def test_the_topics_folder_counts_in_any_letter_case(vault, folder):
+    write(vault, f"{folder}/one.md", topic_text(title="One"))
+    write(vault, f"{folder}/two.md", topic_text(title="Two"))
+    write(vault, f"{folder}/untyped.md", "Prices stay cached.\n")
+    findings = run("validate", "--json", vault=vault, status=1).json["findings"]
+    assert [finding["path"] for finding in findings if finding["severity"] == "error"] == [f"{folder}/untyped.md"]
+    assert f"{folder}/untyped" in run("export", vault=vault).stdout
+    assert "okfkit adopt" not in run("status", vault=vault, status=None).stdout
+    assert "--keep-note" not in run("forget", "one", vault=vault).stdout

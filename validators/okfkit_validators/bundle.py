@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from okfkit.vault.cache import Cache
 from okfkit.vault.note import Note
+from okfkit.vault.spellings import is_in_folder
 from okfkit.vault.topic import TOPIC
 
 
@@ -24,7 +25,7 @@ class Standard(NamedTuple):
         return tuple(map(int, re.findall(r"\d{1,9}", self.declared)[:2])) >= (0, 3)
 
     def in_topics_folder(self, path: str) -> bool:
-        return path.startswith(self.topics_folder + "/")
+        return is_in_folder(path, self.topics_folder)
 
     def holds(self, note: Note) -> bool:
         """Return True if the note must follow OKF.
