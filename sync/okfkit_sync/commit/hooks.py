@@ -112,17 +112,21 @@ class _Checkout:
 
     @contextlib.contextmanager
     def _with_tools(self) -> Iterator[None]:
+        """Link the untracked tools into the checkout. Where links need a privilege, as on Windows, copy the files."""
         links = {os.path.join(self._tree, os.fsdecode(encode(path))): file for path, file in self._links.items()}
-        made = []
-        for link, file in links.items():
-            with contextlib.suppress(OSError):  # the name is taken, or this system allows no links
+        free = {link: file for link, file in links.items() if not os.path.lexists(link)}
+        for link, file in free.items():
+            with contextlib.suppress(OSError):
                 os.symlink(file, link)
-                made.append(link)
+            if not os.path.lexists(link) and os.path.isfile(file):
+                with contextlib.suppress(OSError):
+                    shutil.copyfile(file, link)
         try:
             yield
         finally:
-            for link in filter(os.path.islink, made):
-                os.unlink(link)
+            for link in free:
+                if os.path.islink(link) or os.path.isfile(link):
+                    os.unlink(link)
 
     def _takes_words_out(self, commit: str, changes: Changes) -> bool:
         """Return True if the hook has staged a file without some of its words, which git would then not commit."""
