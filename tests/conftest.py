@@ -1,4 +1,6 @@
+import functools
 import os
+import shlex
 import sys
 import tempfile
 from pathlib import Path
@@ -7,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 from okfkit.base.language import use_language
+from tests.support.programs import stand_in
 from tests.support.vaults import make_vault
 
 INHERITED = (
@@ -66,6 +69,25 @@ def home(tmp_path_factory, monkeypatch):
 def vault(tmp_path):
     """An empty vault with a git repository."""
     return make_vault(tmp_path / "vault")
+
+
+@pytest.fixture
+def program(tmp_path, monkeypatch):
+    """Call it with a name and Python code, to put a stand-in for that program first on the PATH."""
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    return functools.partial(stand_in, tmp_path / "bin")
+
+
+@pytest.fixture
+def editor(program, monkeypatch):
+    """Call it with Python code, to make the user's editor run that with the file as `path`."""
+
+    def editor(code):
+        file = program("editor", f"import pathlib; path = pathlib.Path(sys.argv[1])\n{code}")
+        monkeypatch.delenv("VISUAL", raising=False)
+        monkeypatch.setenv("EDITOR", shlex.quote(str(file)))
+
+    return editor
 
 
 def ignores_case(folder):

@@ -2,7 +2,7 @@ import pytest
 
 from okfkit.base.database import open_state
 from okfkit.base.errors import OkfError
-from tests.support.platforms import not_on_windows
+from tests.support.platforms import needs_mode_bits
 
 STEPS = ["CREATE TABLE t (a);\nINSERT INTO t VALUES (1)", "ALTER TABLE t ADD b DEFAULT 2"]
 
@@ -15,7 +15,7 @@ def test_state_is_migrated_whole_and_a_newer_format_is_refused(tmp_path):
         open_state(file, STEPS[:1])
 
 
-@not_on_windows("Windows has no mode bits")
+@needs_mode_bits
 def test_state_is_the_owners_alone(tmp_path):
     open_state(str(file := tmp_path / "own" / "state.db"), STEPS).close()
     assert (file.stat().st_mode & 0o77, file.parent.stat().st_mode & 0o77) == (0, 0)

@@ -19,6 +19,7 @@ from okfkit.vault.cache import Cache
 from okfkit_validators.report import validate
 from tests.support.lanes import ID, by_hand, by_model, note, notes_of, observe, pending, topic
 from tests.support.models import HANG, Raw, completion, configured
+from tests.support.platforms import needs_fork
 from tests.support.vaults import git, topic_text, write
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -196,7 +197,7 @@ def distil_until_killed(vault, route, steps):
     return not os.WIFSIGNALED(os.waitpid(child, 0)[1])
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@needs_fork
 def test_a_run_killed_at_any_step_neither_loses_nor_doubles(vault):
     vault = configured(vault, {"model.provider": "host", "model.name": "forgetful"})
     write(vault, "topics/mine.md", topic_text(title="Price cache, by hand"))

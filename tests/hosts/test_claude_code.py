@@ -10,6 +10,7 @@ from okfkit.base.errors import OkfError
 from okfkit.hosts.checks import install_health
 from okfkit.hosts.install import install_host, installed, uninstall_host
 from okfkit.hosts.table import CLAUDE_CODE
+from tests.support.platforms import needs_mode_bits, needs_symlinks
 from tests.support.vaults import topic_text, write
 
 
@@ -47,12 +48,17 @@ def test_broken_claude_code_settings_change_nothing(home, text):
     assert not (home / ".claude.json").exists()
 
 
-@pytest.mark.skipif(os.name == "nt", reason="links need a privilege there")
+@needs_symlinks
 def test_a_linked_settings_file_stays_a_link(home, monkeypatch):
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(home))
     (home / "settings.json").symlink_to(real := write(home, "dotfiles/claude.json", "{}"))
     install_host(CLAUDE_CODE)
     assert "UserPromptSubmit" in real.read_text()
+
+
+@needs_mode_bits
+def test_a_new_settings_file_is_private(home):
+    install_host(CLAUDE_CODE)
     assert (home / ".claude.json").stat().st_mode & 0o777 == 0o600
 
 

@@ -12,6 +12,7 @@ from okfkit.base.errors import OkfError
 from okfkit.hosts.checks import install_health
 from okfkit.hosts.install import install_host, installed, uninstall_host
 from okfkit.hosts.table import CODEX, GEMINI, HOSTS, OPENCODE, Layout
+from tests.support.platforms import WINDOWS
 from tests.support.vaults import okfkit, write
 
 each_host = pytest.mark.parametrize("host", HOSTS.values(), ids=HOSTS)
@@ -92,11 +93,12 @@ def test_a_server_that_the_user_added_by_hand_is_no_fault(home):
 @pytest.fixture
 def only_git(tmp_path):
     """An environment in which no agent's program is on the PATH."""
+    if WINDOWS:  # where git has a folder to itself, and a link needs a privilege
+        return {"PATH": os.path.dirname(shutil.which("git"))}
     (tmp_path / "git").symlink_to(shutil.which("git"))
     return {"PATH": str(tmp_path)}
 
 
-@pytest.mark.skipif(os.name == "nt", reason="links need a privilege there")
 def test_install_alone_offers_the_agents_that_are_there_and_goes_on_after_a_failure(home, only_git):
     assert "No agent was found" in okfkit("install", env=only_git, status=2).stderr
     write(home, ".codex/config.toml", "")

@@ -1,13 +1,12 @@
 import io
 import json
-import os
-import shlex
 import sys
 
 import pytest
 
 from okfkit.cli.main import run
 from okfkit.vault.parse.limits import NOTE_BYTES
+from tests.support.platforms import needs_symlinks
 from tests.support.predecessors import import_from, ltm_export, memory
 from tests.support.vaults import git, okfkit, topic_text, write
 
@@ -29,13 +28,6 @@ def checkout(tmp_path, monkeypatch):
     git(tmp_path, "init", "--quiet", "shop")
     git(tmp_path / "shop", "remote", "add", "origin", "git@github.com:acme/shop.git")
     monkeypatch.chdir(tmp_path / "shop")
-
-
-def editor(monkeypatch, code):
-    """An editor that runs `code` with the file as `path`."""
-    script = f"import pathlib, sys; path = pathlib.Path(sys.argv[1]); {code}"
-    monkeypatch.delenv("VISUAL", raising=False)
-    monkeypatch.setenv("EDITOR", shlex.join([sys.executable, "-c", script]))
 
 
 def test_the_shapes_that_scripts_rely_on(vault):
@@ -71,7 +63,7 @@ def test_more_than_a_note_can_hold_is_not_read_from_a_pipe(command, monkeypatch)
     assert sys.stdin.read() == "a"
 
 
-@pytest.mark.skipif(os.name == "nt", reason="symbolic links need a privilege")
+@needs_symlinks
 def test_a_symbolic_link_only_takes_up_its_name(command, vault, tmp_path):
     folder = write(vault, "topics/a.md", topic_text()).parent
     for name in ("saved", "imported"):
@@ -192,9 +184,9 @@ def test_an_imported_memory_answers_to_its_old_number(command, vault, tmp_path):
     assert "could be any of" in command("forget", "7", status=2)
 
 
-def test_edit_commits_what_the_editor_wrote(command, vault, monkeypatch):
+def test_edit_commits_what_the_editor_wrote(command, vault, editor):
     file = write(vault, "topics/a.md", "---\r\ntype: Topic\r\ntitle: a: b\r\n---\r\nTen.")
-    editor(monkeypatch, "path.write_bytes(path.read_bytes().replace(b'a: b', b'Mended'))")
+    editor("path.write_bytes(path.read_bytes().replace(b'a: b', b'Mended'))")
     command("edit", "a", "--reason", "It was broken.")
     assert file.read_bytes() == b"---\r\ntype: Topic\r\ntitle: Mended\r\n---\r\nTen."
     assert command("history", "a", "--json")["entries"][0]["message"] == "Edit Mended\n\nIt was broken."
@@ -202,9 +194,9 @@ def test_edit_commits_what_the_editor_wrote(command, vault, monkeypatch):
 
 
 @pytest.mark.parametrize(("typed", "meanwhile"), [("---\nb: c: d\n---\nMine.", topic_text()), ("Mine.", "Theirs.")])
-def test_an_edit_that_cannot_be_saved_is_kept(command, vault, monkeypatch, typed, meanwhile):
+def test_an_edit_that_cannot_be_saved_is_kept(command, vault, editor, typed, meanwhile):
     file = write(vault, "topics/a.md", topic_text())
-    editor(monkeypatch, f"path.write_text({typed!r}); pathlib.Path({str(file)!r}).write_text({meanwhile!r})")
+    editor(f"path.write_text({typed!r}); pathlib.Path({str(file)!r}).write_text({meanwhile!r})")
     draft = command("edit", "a", "--json", status=2)["hint"].rpartition("Your text is in ")[2].removesuffix(".")
     with open(draft) as kept:
         assert (kept.read(), file.read_text()) == (typed, meanwhile)

@@ -1,7 +1,6 @@
 """Changes to notes: a kill is finished or undone, private text stays private, and no uncommitted text is lost."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -28,10 +27,8 @@ from okfkit_sync.commit.allow import allow
 from tests.support.devices import Device, Devices
 from tests.support.memory import AGENT, PERSON, saved
 from tests.support.models import ModelServer, with_model
-from tests.support.platforms import delete_folder, make_executable
+from tests.support.platforms import delete_folder, make_executable, needs_signals
 from tests.support.vaults import git, make_vault, okfkit, topic_text, write
-
-needs_kill = pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
 
 # Runs a command, and kills it for real just after it has written a given number of files.
 KILLED = """
@@ -83,7 +80,7 @@ def laptop(tmp_path):
     return laptop
 
 
-@needs_kill
+@needs_signals
 @pytest.mark.parametrize(
     ("files", "args"),
     [
@@ -105,7 +102,7 @@ def test_sync_finishes_a_killed_change_as_its_own_commit(laptop, tmp_path, files
     assert laptop.git("status", "--porcelain") == ""
 
 
-@needs_kill
+@needs_signals
 def test_any_command_finishes_a_killed_move_without_git(laptop):
     delete_folder(laptop.root / ".git")
     kill(laptop.root, 2, *MOVE)
@@ -114,7 +111,7 @@ def test_any_command_finishes_a_killed_move_without_git(laptop):
     assert "[[old]]" not in "".join(laptop.files().values())
 
 
-@needs_kill
+@needs_signals
 def test_a_killed_move_is_undone_if_the_old_note_was_edited_since(laptop):
     kill(laptop.root, 2, *MOVE)
     laptop.edit("topics/old.md", "ten", "eleven")
@@ -122,7 +119,7 @@ def test_a_killed_move_is_undone_if_the_old_note_was_edited_since(laptop):
     assert laptop.files() == NOTES | {"topics/old.md": NOTES["topics/old.md"].replace("ten", "eleven")}
 
 
-@needs_kill
+@needs_signals
 def test_a_killed_move_keeps_the_old_note_if_the_new_one_was_deleted(laptop):
     kill(laptop.root, 2, *MOVE)
     laptop.delete("topics/new.md")
@@ -130,7 +127,7 @@ def test_a_killed_move_keeps_the_old_note_if_the_new_one_was_deleted(laptop):
     assert laptop.files() == NOTES
 
 
-@needs_kill
+@needs_signals
 def test_an_edit_of_the_new_note_survives_the_finish(laptop):
     kill(laptop.root, 2, *MOVE)
     laptop.edit("topics/new.md", "ten", "eleven")
@@ -138,7 +135,7 @@ def test_an_edit_of_the_new_note_survives_the_finish(laptop):
     assert "eleven" in laptop.read("topics/new.md") and "topics/old.md" not in laptop.files()
 
 
-@needs_kill
+@needs_signals
 def test_a_killed_import_is_finished(laptop, tmp_path):
 
     with Cache(source := make_vault(tmp_path / "source")) as cache:
@@ -158,7 +155,7 @@ def test_an_import_brings_back_a_topic_whose_deletion_is_not_committed(laptop, t
     assert laptop.files() == NOTES
 
 
-@needs_kill
+@needs_signals
 def test_the_undo_that_is_printed_after_a_killed_distill_works_even_if_killed_too(laptop, monkeypatch):
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     with ModelServer() as server:

@@ -14,6 +14,7 @@ from okfkit_sync.commit.allow import allow, allow_public
 from tests.promises.test_model import LEASE, TOKEN, assert_clean, slash_topics, tools_in
 from tests.promises.test_pulls import encrypted_pair, everything_pushed
 from tests.support.github import signed_in
+from tests.support.platforms import needs_signals
 from tests.support.predecessors import Bundle, import_from, old_topic
 from tests.support.vaults import git, okfkit, topic_text, write
 
@@ -129,7 +130,7 @@ run.import_sources(open_vault(sys.argv[1]), find.find_sources(sys.argv[2:]))
 """
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="uses signals")
+@needs_signals
 @pytest.mark.parametrize("step", ["journal.write_file", "journal.move_branch", "run.write_files"])
 def test_a_repeat_finishes_an_import_that_was_killed_among_its_old_commits(devices, tmp_path, step):
     laptop, bundle = devices.first(), Bundle(tmp_path / "old")

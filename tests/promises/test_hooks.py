@@ -1,5 +1,6 @@
 """The user's pre-commit hook guards okfkit's commits as it guards their own."""
 
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -10,9 +11,8 @@ from okfkit.base.settings.write import set_setting
 from okfkit.reports.syncing import sync_now
 from okfkit_sync.commit.allow import allow
 from okfkit_sync.status import read_status
+from tests.support.platforms import WINE, make_executable
 from tests.support.vaults import okfkit, write
-
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the hooks use a POSIX shell's tools")
 
 STAGED = "! git diff --cached -- '*.md' | grep '^+.*swordfish'"
 WORK_TREE = "! grep -r swordfish --include '*.md' ."
@@ -20,7 +20,7 @@ SILENT = "! git grep --cached --quiet swordfish -- '*.md'"
 
 
 def install(folder, script, start="#!/bin/sh"):
-    write(folder, "pre-commit", f"{start}\n{script}\n").chmod(0o755)
+    make_executable(write(folder, "pre-commit", f"{start}\n{script}\n"))
 
 
 def held(status):
@@ -57,6 +57,19 @@ def test_the_hook_is_found_where_git_looks_and_finds_its_untracked_settings(devi
     assert held(laptop.sync("pending")) == {"a.md": "hook"}
 
 
+def test_without_the_right_to_make_links_the_hook_still_finds_its_settings(devices, monkeypatch):
+    def refuse(*_paths):
+        raise OSError("A required privilege is not held by the client")
+
+    laptop = devices.first({".gitignore": "/meta/\n.words\n"})
+    monkeypatch.setattr(os, "symlink", refuse)
+    laptop.write(".words", "swordfish\n")
+    install(laptop.root / ".git/hooks", "! git diff --cached | grep -f .words")
+    laptop.write("a.md", "It is swordfish.\n")
+    assert held(laptop.sync("pending")) == {"a.md": "hook"}
+    assert not list(Path(laptop.vault.cache_file("pre-commit")).rglob(".words"))
+
+
 def test_a_rename_waits_whole_and_the_first_commit_of_all_is_checked(devices):
     text = "How the nightly job signs in to the service, step by step.\n"
     laptop = devices.first({"old.md": text})
@@ -82,7 +95,9 @@ def test_a_hook_cannot_touch_live_notes_and_what_it_redacts_is_not_pushed(device
 
 def test_okfkits_own_validation_is_skipped_but_the_rest_of_the_hook_counts(devices):
     laptop = devices.first()
-    validate = f"{shlex.quote(sys.executable)} -m okfkit validate --strict . || exit 1"
+    # Under Wine, the hook's shell is Linux's, and a Windows Python that it starts cannot use a file as a stream.
+    python = shlex.join(["wine", sys.executable] if WINE else [sys.executable])
+    validate = f"said=$({python} -m okfkit validate --strict . </dev/null 2>&1) || exit 1"
     install(laptop.root / ".git/hooks", f'{validate}\necho "$SKIP" | grep -q okfkit-validate || exit 1\n{STAGED}')
     laptop.write("broken.md", "---\ntype: [\n---\n")
     laptop.write("a.md", "swordfish\n")
@@ -95,7 +110,7 @@ def test_okfkits_own_validation_is_skipped_but_the_rest_of_the_hook_counts(devic
     [
         ("#!/no/such/shell", "exit 1", "could not start"),
         ("#!/bin/sh", "no-such-scanner", "could not start"),
-        ("#!/bin/sh", "while echo working; do sleep 0.1; done", "took over"),
+        ("#!/bin/sh", "for step in $(seq 400); do echo working; sleep 0.1; done", "took over"),
     ],
 )
 def test_a_hook_that_cannot_start_or_finish_is_reported_once_and_holds_nothing(devices, start, script, said):

@@ -9,10 +9,11 @@ import psutil
 import pytest
 
 from okfkit.base.settings.write import set_setting
+from tests.support.platforms import needs_signals
 from tests.support.vaults import write
 from tests.support.waiting import wait_for
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses signals")
+pytestmark = needs_signals
 
 
 @pytest.mark.parametrize("script", ["kill -9 $PPID", "exec sleep 60"])

@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import time
 import tracemalloc
 
@@ -26,10 +25,10 @@ from okfkit_sync.merge.conflicts import open_conflicts
 from okfkit_sync.merge.resolve import resolve
 from tests.support.devices import Devices
 from tests.support.memory import PERSON, saved
+from tests.support.platforms import needs_fork, needs_odd_names
 from tests.support.vaults import git, okfkit, topic_text
 
 needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
-forks = pytest.mark.skipif(sys.platform == "win32", reason="forks")
 NOTE = "First line.\n\nSecond line.\n\nThird line.\n\nLast line.\n"
 
 
@@ -217,8 +216,7 @@ def test_restore_keeps_the_line_ends(devices, autocrlf, end):
     assert laptop.read("a.md") == topic_text("Old.").replace("\n", end)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="odd file names")
-@pytest.mark.parametrize(("odd", "most_processes"), [("a b.md", 2), (" a\n.md", 40)])
+@pytest.mark.parametrize(("odd", "most_processes"), [("a b.md", 2), pytest.param(" a\n.md", 40, marks=needs_odd_names)])
 def test_many_files_are_read_at_once_whatever_they_hold(devices, monkeypatch, odd, most_processes):
     files = {f"{number}.md": "\n" * number for number in range(20)} | {odd: "No line end\0"}
     repo = open_repository(devices.first(files).vault)
@@ -368,7 +366,7 @@ def test_a_save_long_after_a_pull_is_deliberate(devices):
     assert desk.files() == {"a.md": NOTE + "Typed.\n"}
 
 
-@forks
+@needs_fork
 @pytest.mark.parametrize("left_by_first_release", [False, True])
 def test_a_killed_pull_is_finished_after_git_has_pruned_its_objects(devices, left_by_first_release):
     laptop, desk = devices.pair(dict.fromkeys(["a.md", "b.md"], NOTE))
@@ -407,7 +405,7 @@ def test_resolve_carries_no_private_text_into_a_note_that_syncs(devices, setting
     assert "Private words" in "".join(laptop.files().values()) and "Private words" not in devices.history()
 
 
-@forks
+@needs_fork
 def test_a_killed_resolve_is_finished_by_the_next_command(devices):
     laptop, desk = devices.pair({"a.md": NOTE})
     conflict = conflicting(laptop, desk, "a.md", "Second")

@@ -1,7 +1,6 @@
 import json
 import os
 import re
-import sys
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from okfkit.reports.graph import write_graph
 from okfkit.reports.graph_notes import SUMMARY_CHARS
 from okfkit.vault.cache import Cache
 from okfkit.vault.root import open_vault
+from tests.support.platforms import WINE, needs_named_pipes
 from tests.support.vaults import git, okfkit, topic_text, write
 
 
@@ -98,7 +98,7 @@ def test_a_file_of_the_user_is_never_replaced(vault):
     assert mine.read_text() == "<p>Mine</p>"
 
 
-@pytest.mark.skipif(os.name == "nt", reason="no named pipes")
+@needs_named_pipes
 def test_a_pipe_is_refused_rather_than_waited_on(vault, tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     with pytest.raises(OkfError, match="--out"):
@@ -113,13 +113,10 @@ def test_a_page_that_syncs_or_leaves_the_vault_quotes_no_note_that_stays_here(va
         assert ("Walrus" in graph_of(open_vault(vault.root), out)[0].read_text("utf-8")) == quoted
 
 
-@pytest.mark.skipif(os.name == "nt", reason="the stand-in browser is a script")
-def test_the_command_opens_the_browser_unless_told_not_to(vault, tmp_path):
-    script = write(
-        tmp_path, "browser", f"#!{sys.executable}\nimport sys\nopen(sys.argv[0] + '.saw', 'w').write(sys.argv[1])"
-    )
-    script.chmod(0o755)
-    out, saw, env = tmp_path / "my graph.html", tmp_path / "browser.saw", {"BROWSER": str(script)}
+def test_the_command_opens_the_browser_unless_told_not_to(vault, tmp_path, program):
+    # Wine's cmd, which starts the stand-in, would take the `%20` of a space for a parameter.
+    out, saw = tmp_path / ("graph.html" if WINE else "my graph.html"), tmp_path / "saw"
+    env = {"BROWSER": str(program("browser", f"open({str(saw)!r}, 'w').write(sys.argv[1])"))}
     assert "Open it in a browser" in okfkit("graph", "--out", out, "--no-open", vault=vault, env=env).stdout
     assert not saw.exists()
     assert okfkit("graph", "--out", out, "--json", vault=vault, env=env).json["opened"]

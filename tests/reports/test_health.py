@@ -5,14 +5,13 @@ import re
 import time
 from pathlib import Path
 
-import pytest
-
 from okfkit.reports.health import aged_topics, refresh_meta
 from okfkit.vault.cache import Cache
 from okfkit.vault.parse.reader import parse_note
 from okfkit.vault.root import open_vault
 from okfkit_sync.cycle import run_cycle
 from okfkit_validators.report import validate
+from tests.support.platforms import needs_odd_names
 from tests.support.vaults import git, okfkit, topic_text, write
 from tests.support.watching import Pair
 
@@ -94,7 +93,7 @@ def test_topics_that_nobody_has_touched_for_long_are_worth_a_look(vault):
     assert "has not changed" not in health(vault)
 
 
-@pytest.mark.skipif(os.name == "nt", reason="Windows refuses such names")
+@needs_odd_names
 def test_odd_names_and_quoted_text_stay_text(vault):
     odd = "topics/C# [draft] 100%% <b>|.md"
     write(vault, odd, BROKEN)

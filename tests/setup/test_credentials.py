@@ -8,7 +8,7 @@ from okfkit.base.git.address import Address, parse_address
 from okfkit.base.settings.schema import Settings
 from okfkit_sync.remote.credentials import GITHUB_COM, git_environment, token_for, without_credentials
 from tests.support.github import TOKEN, serving
-from tests.support.vaults import git
+from tests.support.vaults import git, write
 
 DEFAULTS = Settings({})
 ENTERPRISE = Settings({"github.url": "https://git.example.com"})
@@ -60,7 +60,7 @@ def test_the_token_is_offered_to_its_own_host_only(url, monkeypatch):
 
 
 def test_each_server_gets_its_own_token(monkeypatch, program):
-    program("gh", 'echo "${GH_TOKEN:-gh-for-$4}"')
+    program("gh", "print(os.environ.get('GH_TOKEN') or 'gh-for-' + sys.argv[4])")
     server = parse_address("https://git.example.com")
     monkeypatch.setenv("GH_TOKEN", "general")
     assert token_for(server, ENTERPRISE).value == "general"
@@ -102,13 +102,13 @@ def test_the_token_does_not_follow_a_redirect(github, tmp_path):
 def test_gh_signs_in_when_git_has_no_password_of_its_own(github, home, program, monkeypatch):
     monkeypatch.delenv("GITHUB_TOKEN")
     git(home, "config", "--global", "credential.helper", "store")
-    program("gh", f"echo {TOKEN}")
+    program("gh", f"print({TOKEN!r})")
     url = github.add("acme/notes")
     assert list_remote(url).returncode == 0
     assert not (home / ".git-credentials").exists()
 
     github.token = "stored-password"
-    (home / ".git-credentials").write_text(github.url.replace("//", "//me:stored-password@") + "\n")
+    write(home, ".git-credentials", github.url.replace("//", "//me:stored-password@") + "\n")
     assert list_remote(url).returncode == 0
 
 

@@ -33,7 +33,7 @@ def test_a_bad_name_is_refused_before_any_request(github, name):
 
 
 def test_signing_in_is_explained(github, monkeypatch, program):
-    program("gh", "exit 1")
+    program("gh", "sys.exit(1)")
     github.token = "another"
     with pytest.raises(OkfError, match="did not accept the token from GITHUB_TOKEN") as caught:
         find_hosted("acme/notes", DEFAULTS)
@@ -88,7 +88,7 @@ def test_public_is_told_from_private(github, monkeypatch, means):
 
 
 def test_an_ssh_address_is_checked_too_also_under_an_alias(github, program):
-    program("ssh", 'test "$3" = work && echo "hostname 127.0.0.1"')
+    program("ssh", "print('hostname 127.0.0.1') if sys.argv[3] == 'work' else sys.exit(1)")
     github.add("acme/open", private=False)
     assert is_public("git@127.0.0.1:acme/open.git", DEFAULTS)
     assert is_public("work:acme/open", DEFAULTS)

@@ -15,7 +15,7 @@ from okfkit.vault.parse.reader import parse_note
 from okfkit.vault.topic import read_topic
 from okfkit_validators.report import validate
 from okfkit_validators.rules import errors_in
-from tests.support.platforms import delete_folder, link_folder, needs_folder_links
+from tests.support.platforms import delete_folder, link_folder, needs_folder_links, needs_named_pipes
 from tests.support.vaults import git, okfkit, topic_text, write
 
 
@@ -298,7 +298,7 @@ def test_a_held_file_needs_the_user(folder):
     assert init_vault(folder).needs_user
 
 
-@pytest.mark.skipif(os.name == "nt", reason="no named pipes")
+@needs_named_pipes
 def test_nothing_is_read_through_a_link_nor_written_into_gits_folder(folder, tmp_path):
     os.mkfifo(endless := tmp_path / "pipe")
     write(folder, ".obsidian/templates.json", '{"folder": ".git/hooks"}')

@@ -242,12 +242,12 @@ def test_nothing_is_created_on_github_for_a_clone_or_a_refused_init(first, secon
 
 def test_without_a_token_gits_own_credential_helper_serves(first, github, home, monkeypatch, program):
     monkeypatch.delenv("GITHUB_TOKEN")
-    program("gh", "exit 1")
+    program("gh", "sys.exit(1)")
     github.add("acme/notes")
     with pytest.raises(OkfError, match="not signed in"):
         init_vault(first, github="acme/notes")
     git(home, "config", "--global", "credential.helper", "store")
-    (home / ".git-credentials").write_text(github.url.replace("//", f"//me:{TOKEN}@") + "\n")
+    write(home, ".git-credentials", github.url.replace("//", f"//me:{TOKEN}@") + "\n")
     assert init_vault(first, github="acme/notes").status.state == "synced"
 
 

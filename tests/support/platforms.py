@@ -32,6 +32,11 @@ def not_under_wine(fault):
 
 
 deletes_open_files = not_on_windows("Windows does not delete a file that is open")
+needs_fork = not_on_windows("Windows has no fork")
+needs_signals = not_on_windows("Windows has no signals to send to another process")
+needs_odd_names = not_on_windows("Windows refuses such names")
+needs_mode_bits = not_on_windows("Windows has no mode bits")
+needs_named_pipes = not_on_windows("Windows has no named pipes among its files")
 needs_symlinks = not_under_wine("CreateSymbolicLink reports success but makes nothing")
 needs_case_renames = not_under_wine("a rename that changes only letter case does nothing")
 shows_a_remotes_path = not_under_wine("the bridge to Linux's git stores a remote's path in Linux's form")

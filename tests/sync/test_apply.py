@@ -2,17 +2,16 @@
 
 import os
 import subprocess
-import sys
 
 import pytest
 
 from okfkit_sync.apply import files as live
 from okfkit_sync.git import transport
 from okfkit_sync.git.names import is_possible
+from tests.support.platforms import needs_mode_bits, needs_odd_names
 from tests.support.vaults import git
 
 LONG = "The first paragraph is about prices.\n\nThe second is about stock.\n\nThe third is about delivery.\n"
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs symbolic links and file modes")
 
 
 def push_tree(devices, *lines):
@@ -104,7 +103,8 @@ def test_a_file_that_cannot_be_written_waits_and_is_not_taken_for_an_edit(device
     assert desk.read("open.md") == git(devices.remote, "show", "main:open.md") + "\n" == "New.\n"
 
 
-@posix_only
+@needs_odd_names
+@needs_mode_bits
 def test_a_hostile_tree_writes_nothing_outside_the_vault_and_deletes_nothing(devices):
     laptop = devices.first()
     (outside := devices.folder / "outside").mkdir()

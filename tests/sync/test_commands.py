@@ -1,5 +1,4 @@
 import os
-import sys
 
 import pytest
 
@@ -90,17 +89,13 @@ def test_an_edit_made_while_the_editor_was_open_is_not_overwritten(torn):
     assert torn.read("topics/cache.md") == NOTE_TEXT
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="uses true and perl as editors")
-def test_the_editor_works_outside_the_vault_and_markers_never_enter(torn):
+def test_the_editor_works_outside_the_vault_and_markers_never_enter(torn, editor):
     before = torn.files()
-    assert (
-        "still starts two versions"
-        in okfkit("resolve", "cache", vault=torn.vault, env={"VISUAL": "true"}, status=2).stderr
-    )
+    editor("pass")
+    assert "still starts two versions" in okfkit("resolve", "cache", vault=torn.vault, status=2).stderr
     assert torn.files() == before
-    okfkit(
-        "resolve", "cache", vault=torn.vault, env={"VISUAL": "perl -ni -e 'print unless /^<{7}/../^={7}/ or /^>{7}/'"}
-    )
+    editor(r"import re; path.write_bytes(re.sub(rb'(?ms)^<{7}.*?^={7}\n|^>{7}.*?\n', b'', path.read_bytes()))")
+    okfkit("resolve", "cache", vault=torn.vault)
     assert torn.files() == {"topics/cache.md": COPY_TEXT}
 
 

@@ -1,6 +1,5 @@
 import os
 import signal
-import sys
 
 import pytest
 
@@ -9,8 +8,9 @@ from okfkit_sync.apply import journal
 from okfkit_sync.commit.snapshot import commit_paths
 from okfkit_sync.git import index as gitlocks
 from okfkit_sync.git.repository import find_repository
+from tests.support.platforms import needs_fork
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="forks")
+pytestmark = needs_fork
 
 
 def killed_in(device, module, name, *, after=0, leaving=None):

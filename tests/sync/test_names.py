@@ -3,8 +3,6 @@
 Some tests need a folder that ignores case, and are skipped without one. See the `caseless` fixture.
 """
 
-import os
-
 import pytest
 
 from benchmarks import lost_words
@@ -15,7 +13,7 @@ from okfkit.vault.root import open_vault
 from okfkit_sync.locks import WatcherRunning, watcher_lock
 from okfkit_sync.status import read_status
 from tests.support.devices import Device
-from tests.support.platforms import needs_case_renames
+from tests.support.platforms import needs_case_renames, needs_fork
 from tests.support.predecessors import ltm_export, memory
 from tests.support.vaults import git, make_vault, okfkit
 
@@ -235,7 +233,7 @@ def test_a_name_that_cannot_sync_is_named_and_its_old_name_stays(devices):
     assert devices.pushed() == {"cache/redis.md", "Projects/shop.md"}
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="the benchmark forks")
+@needs_fork
 def test_no_word_is_lost_among_kills_and_renames_to_other_capitals(exact, tmp_path, caseless):
     outcome = lost_words.run(tmp_path, 2, operations=60, kills=3, caseless=caseless)
     assert outcome.done["respell note"] and outcome.done["respell folder"]

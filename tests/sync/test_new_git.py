@@ -1,6 +1,5 @@
 """Reftable and SHA-256, which are git 3's defaults. OKFKIT_TEST_NEW_GIT=1 runs all other tests with them too."""
 
-import os
 import subprocess
 
 import pytest
@@ -11,7 +10,7 @@ from okfkit.vault.cache.commit_times import CommitTimes
 from okfkit_sync.git import index, transport
 from okfkit_sync.git.repository import find_repository
 from tests.support.devices import Device, Devices
-from tests.support.platforms import needs_git
+from tests.support.platforms import needs_fork, needs_git
 from tests.support.vaults import git, make_vault, write
 from tests.sync.test_crashes import killed_in
 
@@ -106,7 +105,7 @@ def test_the_remotes_default_branch_is_read_from_reftable(reftable, devices):
     assert repo.main_of(repo.upstream()._replace(branch="side")).branch == "trunk"
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="forks")
+@needs_fork
 def test_the_lock_that_a_killed_fetch_left_does_not_stop_commits(reftable, devices, monkeypatch):
     monkeypatch.setattr(index, "LOCK_WAIT", 0)
     laptop = devices.first()

@@ -4,7 +4,6 @@ import subprocess
 import sys
 import time
 
-import psutil
 import pytest
 
 from okfkit.base.errors import OkfError
@@ -17,8 +16,9 @@ from okfkit_sync.remote.errors import refusal
 from okfkit_sync.status import last_status, read_status
 from tests.support.devices import Device
 from tests.support.github import signed_in
-from tests.support.platforms import make_executable
+from tests.support.platforms import WINDOWS, make_executable, not_under_wine
 from tests.support.vaults import git, make_vault, write
+from tests.support.watching import holdings
 
 
 def test_with_no_remote_history_is_local(vault):
@@ -54,7 +54,7 @@ def test_a_silent_server_is_given_up_on_and_leaves_no_process(devices, monkeypat
         laptop.git("remote", "set-url", "origin", f"http://writer:hunter22@127.0.0.1:{server.getsockname()[1]}/a.git")
         assert "hunter22" not in str(laptop.sync("offline"))
         server.settimeout(0)
-        if sys.platform != "win32":
+        if not WINDOWS:
             try:
                 connection, _ = server.accept()
             except BlockingIOError:  # on a slow machine git had not got that far
@@ -64,7 +64,6 @@ def test_a_silent_server_is_given_up_on_and_leaves_no_process(devices, monkeypat
                 assert connection.makefile("rb").read()[:3] in (b"GET", b"")  # to its end, so the helper is gone
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="stands in for ssh with a shell command")
 def test_ssh_has_no_terminal_to_ask_for_a_passphrase(devices, monkeypatch):
     laptop = devices.first()
     laptop.git("remote", "set-url", "origin", "git@127.0.0.1:a.git")
@@ -200,12 +199,12 @@ def test_ten_devices_pushing_at_once_converge(devices):
     assert git(devices.remote, "rev-list", "--merges", "main") == ""
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="counts file descriptors")
+@not_under_wine("every process is said to have no handles")
 def test_cycles_leave_no_process_or_handle_behind(devices):
-    laptop, process = devices.first(), psutil.Process()
+    laptop = devices.first()
     gc.collect()
-    before = process.num_fds(), process.children()
+    before = holdings()
     for number in range(5):
         laptop.write("a.md", str(number))
         laptop.sync()
-    assert (process.num_fds(), process.children()) == before
+    assert holdings() == before

@@ -1,6 +1,5 @@
 """`okfkit watch` and the detached watcher, as real processes."""
 
-import os
 import socket
 
 import psutil
@@ -13,11 +12,10 @@ from okfkit.watch.detached import ensure_watcher
 from okfkit_sync.locks import watcher_holder
 from okfkit_sync.presence import running_watcher
 from tests.support.models import HANG, ModelServer
+from tests.support.platforms import needs_signals
 from tests.support.vaults import git, okfkit, topic_text, write
 from tests.support.waiting import wait_for
 from tests.support.watching import Pair, driven, watch_process
-
-with_signals = pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGTERM")
 
 
 @pytest.fixture
@@ -37,7 +35,7 @@ def test_edits_travel_both_ways_and_a_second_watcher_is_told_who_holds_the_vault
     assert watcher_holder(pair.vault) is None  # it was killed outright
 
 
-@with_signals
+@needs_signals
 def test_a_signal_sends_what_was_waiting_though_nobody_reads_the_output(pair):
     with watch_process(pair.vault) as process:
         process.stdout.close()
@@ -47,7 +45,7 @@ def test_a_signal_sends_what_was_waiting_though_nobody_reads_the_output(pair):
     assert pair.is_pushed("Walrus")
 
 
-@with_signals
+@needs_signals
 def test_a_silent_remote_does_not_keep_it_from_stopping(pair):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         git(pair.root, "remote", "set-url", "origin", f"git://127.0.0.1:{silent.getsockname()[1]}/vault.git")

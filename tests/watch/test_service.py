@@ -1,7 +1,6 @@
 """Installing the service. A script stands in for each service manager, which tests must not really ask to do this."""
 
 import json
-import os
 import plistlib
 import shutil
 import subprocess
@@ -16,29 +15,39 @@ from okfkit.base.errors import OkfError
 from okfkit.watch import service as service_module
 from okfkit.watch.service import install_service, installed_service, uninstall_service
 from okfkit_sync.locks import watcher_lock
+from tests.support.platforms import WINDOWS, make_executable
 from tests.support.vaults import git, make_vault, okfkit, write
 from tests.support.watching import Pair
 
-pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-ins are shell scripts")
-
-ODD_NAME = '我的 "notes" 100% $HOME & <more>'
-STAND_IN = """#!/bin/sh
-echo "$(basename "$0") $*" >> "$(dirname "$0")/calls"
-case "$*" in
-  *show-environment*) cat "$(dirname "$0")/environment" ;;
-  *Environment*) echo "    OKFKIT_HOME    REG_SZ    saved" ;;
-  *restart*) if [ -e "$(dirname "$0")/broken" ]; then echo "Failed to connect to bus" >&2; exit 1; fi ;;
-  *bootstrap*) if rm "$(dirname "$0")/ending"; then echo "Bootstrap failed: 5: Input/output error" >&2; exit 5; fi ;;
-esac
+ODD_NAME = "我的 'notes' 100% $HOME & more" if WINDOWS else '我的 "notes" 100% $HOME & <more>'
+USER_ID = 501
+STAND_IN = """
+from pathlib import Path
+me = Path(sys.argv[0])
+call, folder = " ".join([me.stem, *sys.argv[1:]]), me.parent
+with open(folder / "calls", "a") as calls:
+    print(call, file=calls)
+if "show-environment" in call:
+    print((folder / "environment").read_text())
+elif call.startswith("reg query"):
+    print("    OKFKIT_HOME    REG_SZ    saved")
+elif " restart " in call and (folder / "broken").exists():
+    sys.exit("Failed to connect to bus")
+elif " bootstrap " in call and (folder / "ending").exists():
+    (folder / "ending").unlink()
+    sys.exit("Bootstrap failed: 5: Input/output error")
 """
 
 
 @pytest.fixture(autouse=True)
-def managers(tmp_path, monkeypatch):
+def managers(tmp_path, program, monkeypatch):
     for name in ("systemctl", "launchctl", "schtasks", "reg"):
-        write(tmp_path, f"bin/{name}", STAND_IN).chmod(0o755)
+        program(name, STAND_IN)
+    program("id", f"print({USER_ID})")
     write(tmp_path, "bin/environment", "")
-    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    if WINDOWS:  # which would start the real programs, since it looks in System32 before the PATH
+        run = service_module._run
+        monkeypatch.setattr(service_module, "_run", lambda name, *args, **how: run(shutil.which(name), *args, **how))
     monkeypatch.setenv("GITHUB_TOKEN", "only-in-this-terminal")
     return tmp_path / "bin"
 
@@ -51,7 +60,7 @@ def vault(tmp_path):
 
 
 def calls(managers):
-    return (managers / "calls").read_text().splitlines()
+    return (managers / "calls").read_text("utf-8").splitlines()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the command installs for the system it runs on")
@@ -79,9 +88,9 @@ def test_launchd(vault, managers):
     assert (job["Label"], job["RunAtLoad"]) == (service.name, True)
     assert job["ProgramArguments"][-3:] == ["--vault", vault.root, "watch"]
     assert "only-in-this-terminal" not in json.dumps(job)
-    assert calls(managers)[-1] == f"launchctl bootstrap gui/{os.getuid()} {service.file}"
+    assert calls(managers)[-1] == f"launchctl bootstrap gui/{USER_ID} {service.file}"
     uninstall_service(vault, "darwin")
-    assert calls(managers)[-1] == f"launchctl bootout gui/{os.getuid()}/{service.name}"
+    assert calls(managers)[-1] == f"launchctl bootout gui/{USER_ID}/{service.name}"
 
 
 def test_task_scheduler(vault, managers):
@@ -105,8 +114,8 @@ def test_each_vault_gets_its_own(vault, tmp_path):
 def test_a_fetch_that_works_only_in_this_terminal_is_found_out(tmp_path, managers, monkeypatch):
     pair = Pair(tmp_path)
     gate = write(tmp_path, "gate", '#!/bin/sh\n[ -n "$KEY_AGENT" ] && exec git upload-pack "$@"\nexit 1\n')
-    gate.chmod(0o755)
-    git(pair.root, "config", "remote.origin.uploadpack", gate)
+    make_executable(gate)
+    git(pair.root, "config", "remote.origin.uploadpack", gate.as_posix())
     monkeypatch.setenv("KEY_AGENT", "unlocked")
     git(pair.root, "fetch")
     with pytest.raises(OkfError, match="could not sync"):
