@@ -1,6 +1,5 @@
 import functools
 import os
-import shlex
 import sys
 import tempfile
 from pathlib import Path
@@ -83,9 +82,9 @@ def editor(program, monkeypatch):
     """Call it with Python code, to make the user's editor run that with the file as `path`."""
 
     def editor(code):
-        file = program("editor", f"import pathlib; path = pathlib.Path(sys.argv[1])\n{code}")
+        program("editor", f"import pathlib; path = pathlib.Path(sys.argv[-1])\n{code}")
         monkeypatch.delenv("VISUAL", raising=False)
-        monkeypatch.setenv("EDITOR", shlex.quote(str(file)))
+        monkeypatch.setenv("EDITOR", "editor --wait")
 
     return editor
 

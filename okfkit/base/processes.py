@@ -1,6 +1,7 @@
-"""Starts other processes: background jobs that outlive their caller, and pools that use all cores."""
+"""Starts other processes: the user's programs, jobs that outlive their caller, and pools that use all cores."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -14,6 +15,24 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_PROCESSES = 8
+
+
+def _batch_word(word: str) -> str:
+    """Quote a word so that cmd passes it through a batch file as text. A line break cannot pass, and becomes a space.
+
+    A quote is doubled, as are the backslashes before it. cmd expands `%NAME%` even in quotes, so each `%` is followed
+    by an empty part of `%cd%`, which breaks the name up.
+    """
+    escaped = re.sub(r'(\\*)("|\Z)', r"\1\1\2\2", re.sub(r"[\r\n]", " ", word))
+    return '"' + escaped.replace("%", "%%cd:~,%") + '"'
+
+
+def command_to_start(program: str, arguments: list[str]) -> list[str] | str:
+    """Return what `subprocess` takes. On Windows many programs are batch files, whose arguments cmd reads as code."""
+    if sys.platform != "win32" or not program.lower().endswith((".cmd", ".bat")):
+        return [program, *arguments]
+    words = " ".join(map(_batch_word, [program, *arguments]))
+    return f'"{os.environ.get("COMSPEC", "cmd.exe")}" /d /e:on /v:off /s /c "{words}"'
 
 
 def start_detached(root: str, *args: str) -> None:

@@ -1,7 +1,6 @@
 """Defines the commands that change topics."""
 
 import itertools
-import os
 import sys
 from collections.abc import Callable
 from enum import StrEnum
@@ -12,9 +11,8 @@ import click
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
 from okfkit.base.projects import project_to_assign
-from okfkit.base.terminal import is_terminal
 from okfkit.cli.context import NAMES_A_NOTE, current_vault, fresh_cache, name_argument
-from okfkit.cli.editor import edited_draft
+from okfkit.cli.editor import can_edit, edited_draft
 from okfkit.cli.output import has_terminal, json_option, print_diff, print_json, say
 from okfkit.memory import history, lifecycle
 from okfkit.memory.caller import Caller, find_topic, for_shell, shell_agent, shell_caller
@@ -171,7 +169,7 @@ def edit(name: str, **options: Any) -> int:
     \b
     okfkit edit price-cache-expiry --reason "Measured again."
     """
-    if not (is_terminal(sys.stdin) or os.environ.get("VISUAL") or os.environ.get("EDITOR")):  # vi would wait for ever
+    if not can_edit():
         raise OkfError(_("There is no terminal for an editor."), _("Set EDITOR, or use `okfkit save --id`."))
     cache, caller = fresh_cache(current_vault()), caller_of(options)
     note = find_topic(cache, caller, name)

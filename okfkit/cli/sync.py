@@ -2,16 +2,14 @@
 
 import os
 import posixpath
-import sys
 from typing import Literal
 
 import click
 
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _, ngettext
-from okfkit.base.terminal import is_terminal
 from okfkit.cli.context import complete_note, current_vault, fresh_cache
-from okfkit.cli.editor import edited_draft
+from okfkit.cli.editor import can_edit, edited_draft
 from okfkit.cli.output import json_option, print_diff, print_json, printable, say
 from okfkit.reports.attached import sync_attached
 from okfkit.reports.syncing import require_set_up, status_now, sync_now
@@ -139,7 +137,7 @@ def resolve(note: str, keep: str | None, as_json: bool) -> int:
             name=note, copies=", ".join(each.copy for each in found)
         )
         raise OkfError(message, _("Name the copy to keep."))
-    if not keep and not (is_terminal(sys.stdin) or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
+    if not keep and not can_edit():
         raise OkfError(_("There is no terminal for an editor."), _("Choose with --keep note, copy or both."))
     kept = [resolve_conflict(vault, each, Keep(keep)) if keep else _resolve_in_editor(vault, each) for each in found]
     status = status_now(vault)

@@ -8,7 +8,7 @@ from okfkit.cli.main import run
 from okfkit.vault.parse.limits import NOTE_BYTES
 from tests.support.platforms import needs_symlinks
 from tests.support.predecessors import import_from, ltm_export, memory
-from tests.support.vaults import git, okfkit, topic_text, write
+from tests.support.vaults import git, make_vault, okfkit, topic_text, write
 
 
 @pytest.fixture
@@ -169,6 +169,24 @@ def test_edit_starts_no_editor_that_nobody_could_close(command, vault, monkeypat
     for variable in ("VISUAL", "EDITOR"):
         monkeypatch.delenv(variable, raising=False)
     assert "no terminal" in command("edit", "a", status=2)
+
+
+def test_an_editor_that_fails_or_is_missing_is_named_and_its_text_kept(command, vault, editor, monkeypatch):
+    write(vault, "topics/a.md", topic_text())
+    editor("path.write_text('Mine.'); sys.exit(1)")
+    failure = command("edit", "a", "--json", status=2)
+    with open(failure["hint"].rpartition("Your text is in ")[2].removesuffix(".")) as kept:
+        assert (failure["error"], kept.read()) == ("The editor `editor --wait` failed.", "Mine.")
+    monkeypatch.setenv("EDITOR", "no-such-editor")
+    assert "`no-such-editor` failed" in command("edit", "a", status=2)
+
+
+def test_the_editor_gets_the_draft_of_a_vault_with_an_odd_name(tmp_path, editor):
+    vault = make_vault(tmp_path / "R&D")
+    file = write(vault, "topics/a.md", topic_text())
+    editor("path.write_bytes(path.read_bytes() + b'More.')")
+    okfkit("edit", "a", vault=vault)
+    assert file.read_text().endswith("More.")
 
 
 def test_an_imported_memory_answers_to_its_old_number(command, vault, tmp_path):

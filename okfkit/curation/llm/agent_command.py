@@ -8,7 +8,6 @@ import contextlib
 import functools
 import json
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -22,6 +21,7 @@ from typing import NamedTuple
 
 from okfkit.base.files import make_private_folder, read_if_present, user_folder, write_atomically
 from okfkit.base.language import _
+from okfkit.base.processes import command_to_start
 from okfkit.base.secrets import mask_secrets
 from okfkit.base.settings.schema import Settings
 from okfkit.curation.llm.client import ModelError, NoModel, Reply, Request
@@ -155,27 +155,9 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
             os.killpg(process.pid, signal.SIGKILL)
 
 
-def _batch_word(word: str) -> str:
-    """Quote a word so that cmd passes it through a batch file as text. A line break cannot pass, and becomes a space.
-
-    A quote is doubled, as are the backslashes before it. cmd expands `%NAME%` even in quotes, so each `%` is followed
-    by an empty part of `%cd%`, which breaks the name up.
-    """
-    escaped = re.sub(r'(\\*)("|\Z)', r"\1\1\2\2", re.sub(r"[\r\n]", " ", word))
-    return '"' + escaped.replace("%", "%%cd:~,%") + '"'
-
-
-def _command(program: str, arguments: list[str]) -> list[str] | str:
-    """Return the command to start. On Windows, npm installs batch files, whose arguments cmd would read as code."""
-    if sys.platform != "win32" or not program.lower().endswith((".cmd", ".bat")):
-        return [program, *arguments]
-    words = " ".join(map(_batch_word, [program, *arguments]))
-    return f'"{os.environ.get("COMSPEC", "cmd.exe")}" /d /e:on /v:off /s /c "{words}"'
-
-
 def _run(agent: AgentCommand, invocation: CommandLine, folder: Path, text: str, timeout: float) -> str:
     """Run the agent with `text` as its input, and return its output."""
-    command, pipe = _command(_program_of(agent), invocation.arguments), subprocess.PIPE
+    command, pipe = command_to_start(_program_of(agent), invocation.arguments), subprocess.PIPE
     environment = os.environ | invocation.variables | {"PWD": str(folder)}
     with subprocess.Popen(
         command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, env=environment, start_new_session=True
