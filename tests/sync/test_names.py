@@ -3,9 +3,11 @@
 Some tests need a folder that ignores case, and are skipped without one. See the `caseless` fixture.
 """
 
+
 import pytest
 
 from benchmarks import lost_words
+from okfkit.base.settings.write import set_setting
 from okfkit.memory.caller import Caller
 from okfkit.memory.move import move
 from okfkit.vault.cache import Cache
@@ -246,3 +248,18 @@ def test_two_spellings_of_the_vault_have_one_watcher(devices, caseless):
     other = open_vault(caseless / "MAC")
     with watcher_lock(mac.vault), pytest.raises(WatcherRunning), watcher_lock(other):
         pass
+
+
+@pytest.mark.parametrize("renamer", [0, 1])
+@needs_case_renames
+def test_topics_only_goes_on_syncing_the_whole_topics_folder_under_other_capitals(devices, pair, renamer):
+    for device in pair:
+        set_setting(device.vault.root, "sync.scope", "topics")
+    pair[0].write("topics/chart.png", "\0")
+    settle(*pair)
+    pair[renamer].move("topics", "Topics")
+    pair[renamer].write("Topics/new.png", "\0\0")
+    pair[renamer].write("diary.md", "Private words.\n")
+    settle(*pair)
+    assert devices.pushed() == {*NOTES, "Topics/chart.png", "Topics/new.png"}
+    assert pair[1 - renamer].files().keys() == devices.pushed()

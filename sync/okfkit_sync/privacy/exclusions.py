@@ -9,6 +9,7 @@ from okfkit.base.settings.holds import ANY_NOTE, Hold, dropped_rules, is_within,
 from okfkit.base.settings.load import load_settings
 from okfkit.vault.conflicts import original_of
 from okfkit.vault.scan import literal_pattern
+from okfkit.vault.spellings import is_in_folder
 from okfkit_sync.privacy import markers
 from okfkit_sync.privacy.paths import IGNORE_FILE, matches
 
@@ -21,7 +22,7 @@ _NESTED_IGNORE_FILE = ""
 
 
 def _is_outside_topics(path: str, folder: str) -> bool:
-    return not is_within(path, (folder, posixpath.dirname(SHARED_FILE), IGNORE_FILE))
+    return not (is_in_folder(f"{path}/", folder) or is_within(path, (posixpath.dirname(SHARED_FILE), IGNORE_FILE)))
 
 
 class Exclusions:
