@@ -263,3 +263,17 @@ def test_topics_only_goes_on_syncing_the_whole_topics_folder_under_other_capital
     settle(*pair)
     assert devices.pushed() == {*NOTES, "Topics/chart.png", "Topics/new.png"}
     assert pair[1 - renamer].files().keys() == devices.pushed()
+
+
+@needs_case_renames
+def test_a_conflict_follows_its_note_to_other_capitals(devices, pair):
+    laptop, mac = pair
+    laptop.edit("redis.md", "night", "noon")
+    laptop.sync()
+    mac.edit("redis.md", "night", "dawn")
+    mac.sync("conflict")
+    mac.move("redis.md", "Redis.md")
+    assert okfkit("resolve", "Redis", "--keep", "both", "--json", vault=mac.root).json["kept"] == ["Redis.md"]
+    settle(mac, laptop)
+    assert devices.pushed() == {"Redis.md", "Projects/shop.md"}
+    assert "at noon.\nat dawn." in laptop.read("Redis.md")

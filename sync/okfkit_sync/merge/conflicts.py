@@ -14,6 +14,7 @@ from okfkit.vault.conflicts import SIGN, parse_copy, whole_name
 from okfkit.vault.redaction import redact_file
 from okfkit.vault.root import Vault, nfc, path_within
 from okfkit.vault.scan import Stamp, literal_pattern, scan, skip_test
+from okfkit.vault.spellings import twin_key
 from okfkit_sync.apply.trash import TRASH
 from okfkit_sync.git.repository import Repository, find_repository
 from okfkit_sync.outcomes import Conflict
@@ -30,11 +31,18 @@ class Keep(StrEnum):
     BOTH = "both"
 
 
+def _as_spelled_now(note: str, known: Collection[str]) -> str:
+    """Return the path of a note that may have been renamed to other capitals since its copy was made."""
+    if note in known:
+        return note
+    return min((path for path in known if twin_key(path) == twin_key(note)), default=note)
+
+
 def conflicts_among(paths: Iterable[str]) -> list[Conflict]:
     known = set(paths)
     return [
         Conflict(
-            whole_name(copy.original, path, known),
+            _as_spelled_now(whole_name(copy.original, path, known), known),
             path,
             copy.device,
             f"{copy.time[:4]}-{copy.time[4:6]}-{copy.time[6:8]} {copy.time[8:10]}:{copy.time[10:]}",
