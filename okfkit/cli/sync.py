@@ -16,6 +16,7 @@ from okfkit.reports.syncing import require_set_up, status_now, sync_now
 from okfkit.vault import hiding
 from okfkit.vault.lookup import matching_notes
 from okfkit.vault.root import Vault, nfc, path_within
+from okfkit.vault.spellings import Spellings
 from okfkit_sync.api import syncing
 from okfkit_sync.api.conflicts import (
     Keep,
@@ -166,7 +167,8 @@ def allow(paths: tuple[str, ...], public: bool, as_json: bool) -> int:
     if paths or not public:
         inside = (path_within(vault.root, path) if os.path.lexists(path) else None for path in paths)
         typed = (nfc(posixpath.normpath(path.replace(os.sep, "/"))) for path in paths)
-        places = [path if place is None else place for path, place in zip(typed, inside, strict=True)]
+        named = (path if place is None else place for path, place in zip(typed, inside, strict=True))
+        places = list(map(Spellings(vault.root).of, named))
         released = syncing.allow(vault, places)
         sentence = _("Released {paths}; the next sync sends that.") if released else _("There was nothing to release.")
         if shown := hiding.release(vault, [*places, *(f"{place}.md" for place in places)]):

@@ -277,3 +277,11 @@ def test_a_conflict_follows_its_note_to_other_capitals(devices, pair):
     settle(mac, laptop)
     assert devices.pushed() == {"Redis.md", "Projects/shop.md"}
     assert "at noon.\nat dawn." in laptop.read("Redis.md")
+
+
+def test_allow_takes_any_capitals_that_lead_to_the_file(devices, caseless):
+    devices.first(NOTES)
+    mac = clone(devices, caseless)
+    mac.write("Projects/Keys.md", f"An example token: ghp_{0:036}\n")
+    mac.sync("pending")
+    assert okfkit("allow", "projects/keys.md", "--json", vault=mac.root).json["released"] == ["Projects/Keys.md"]
