@@ -136,7 +136,9 @@ def versions(vault: Vault, path: str, limit: int | None = None) -> list[Version]
     """Return a note's committed versions, newest first. A folder without history has none."""
     if (repository := repository_with_commits(vault)) is None:
         return []
-    return _read(repository, list(_steps(repository, repository.git_path(path), "HEAD"))[:limit])
+    found = (list(_steps(repository, spelling, "HEAD")) for spelling in repository.possible_git_paths(path))
+    latest = max(filter(None, found), key=lambda steps: steps[0].commit.time, default=[])
+    return _read(repository, latest[:limit])
 
 
 def with_line_ends_of(vault: Vault, path: str, content: bytes, live: bytes | None) -> bytes:

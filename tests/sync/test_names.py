@@ -3,12 +3,14 @@
 Some tests need a folder that ignores case, and are skipped without one. See the `caseless` fixture.
 """
 
+import sys
 
 import pytest
 
 from benchmarks import lost_words
 from okfkit.base.settings.write import set_setting
 from okfkit.memory.caller import Caller
+from okfkit.memory.history import versions
 from okfkit.memory.move import move
 from okfkit.vault.cache import Cache
 from okfkit.vault.root import open_vault
@@ -17,7 +19,7 @@ from okfkit_sync.status import read_status
 from tests.support.devices import Device
 from tests.support.platforms import needs_case_renames, needs_fork
 from tests.support.predecessors import ltm_export, memory
-from tests.support.vaults import git, make_vault, okfkit
+from tests.support.vaults import git, make_vault, okfkit, topic_text
 
 NOTES = {"redis.md": "Redis holds the prices.\n\nIt is flushed\n\nat night.\n", "Projects/shop.md": "We sell tea.\n"}
 TWINS = {"todo.md": "Buy milk.\n", "Todo.md": "Call the bank.\n"}
@@ -285,3 +287,20 @@ def test_allow_takes_any_capitals_that_lead_to_the_file(devices, caseless):
     mac.write("Projects/Keys.md", f"An example token: ghp_{0:036}\n")
     mac.sync("pending")
     assert okfkit("allow", "projects/keys.md", "--json", vault=mac.root).json["released"] == ["Projects/Keys.md"]
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="git composes the accents of names on macOS")
+@pytest.mark.parametrize("place", ["tmp_path", "caseless"])
+def test_a_name_with_decomposed_accents_is_one_note_with_one_history(request, devices, place):
+    devices.first({"Cafe\u0301/re\u0301sume\u0301.md": topic_text(), "Cafe\u0301/the\u0301.md": topic_text("Tea")})
+    mac = clone(devices, request.getfixturevalue(place))
+    okfkit("save", "--id", "Café/résumé", "--conclusion", "One page.", vault=mac.root)
+    assert sorted(mac.git("ls-files", "-z", "*.md").strip("\0").split("\0")) == list(mac.files())
+    assert not (mac.root / ".trash").exists()
+
+    okfkit("move", "thé", "tea", vault=mac.root)
+    okfkit("forget", "résumé", vault=mac.root)
+    assert mac.git("ls-files", "-z", "*.md").strip("\0") == "Cafe\u0301/tea.md"
+    assert [version.note.name for version in versions(mac.vault, "Café/tea.md")] == ["tea", "thé"]
+    okfkit("restore", "résumé", vault=mac.root)
+    assert "One page." in mac.read("Cafe\u0301/résumé.md")

@@ -98,7 +98,8 @@ def snapshot(
     remember_encryption(repo)
     if describe is None:
         keep_pulled_changes(repo, only, unsettled)
-    listing = list_pending(repo, None if only is None else set(map(repo.git_path, only)), index.env)
+    named = None if only is None else {spelling for path in only for spelling in repo.possible_git_paths(path)}
+    listing = list_pending(repo, named, index.env)
     if shadowed := {path: as_shadowed(listing.committed[path]) for path in listing.shadowed}:
         write_unapplied(repo, shadowed | read_unapplied(repo))  # each arrives once its twin has another name
     pending = sort_pending(repo, scope, listing)

@@ -2,9 +2,11 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import re
 import sys
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 from contextvars import ContextVar
 from typing import NamedTuple
@@ -48,6 +50,11 @@ class GitError(OkfError):
         self.result = result
 
 
+def _decomposed(name: str) -> str:
+    """Return the name with each accent as a character of its own. On macOS, git never reads a name so."""
+    return name if sys.platform == "darwin" else unicodedata.normalize("NFD", name)
+
+
 class Repository:
     """Runs git for one vault. Its paths are git paths: from the top of the work tree, and spelled as committed."""
 
@@ -66,7 +73,22 @@ class Repository:
         return nfc(text) if sys.platform == "darwin" else text
 
     def git_path(self, vault_path: str) -> str:
-        return self._relative(self.vault.file(vault_path))
+        path = self._relative(self.vault.file(vault_path))
+        return path if _decomposed(path) == path else functools.reduce(self._as_listed, path.split("/"), "")[:-1]
+
+    def _as_listed(self, folder: str, name: str) -> str:
+        """Add `name` and a slash to `folder`, with the accents that it lists. Some folders open either spelling."""
+        if _decomposed(name) != name and os.path.lexists(self.file(folder + _decomposed(name))):
+            listed = list(map(self.git_name, os.listdir(self.file(folder))))
+            name = name if name in listed else next((other for other in listed if nfc(other) == name), name)
+        return f"{folder}{name}/"
+
+    def possible_git_paths(self, vault_path: str) -> list[str]:
+        """Return the git path or, if no file is left to show it, each way in which its accents may be spelled."""
+        if os.path.lexists(self.file(path := self.git_path(vault_path))):
+            return [path]
+        names = (dict.fromkeys((name, _decomposed(name))) for name in path.removeprefix(self.prefix).split("/"))
+        return [self.prefix + "/".join(spelling) for spelling in itertools.product(*names)]
 
     def vault_path(self, git_path: str) -> str:
         return nfc(encode(git_path.removeprefix(self.prefix)).decode(errors="replace"))
