@@ -9,7 +9,7 @@ from okfkit.base.identity import SHARED_FILE
 from okfkit.base.language import _
 from okfkit.base.records import read_record, remove, write_record
 from okfkit.vault.root import Vault
-from okfkit_sync.apply.files import describe_unapplied, read_unapplied
+from okfkit_sync.apply.files import describe_unapplied, read_unapplied, waits_for_user
 from okfkit_sync.commit.pending import PendingFiles, SortedFiles
 from okfkit_sync.git.repository import Repository
 from okfkit_sync.outcomes import Held, Problem, ProblemKind, Reason
@@ -142,8 +142,11 @@ def read_failure(vault: Vault) -> Problem | None:
     return Problem.from_record(**record) if (record := read_record(vault.state_file("failure.json"))) else None
 
 
-def unreceived(repo: Repository) -> tuple[list[Held], list[str]]:
-    """Return the held files and the notices for pulled changes that are not in the live folder yet."""
+def unreceived(repo: Repository) -> tuple[list[Held], dict[str, bool]]:
+    """Return the held files and the notices for pulled changes that are not in the live folder yet.
+
+    Each notice comes with whether it waits for the user.
+    """
     held, notices = [], []
     for path, unapplied in sorted(read_unapplied(repo).items()):
         if unapplied.failed:
@@ -151,5 +154,5 @@ def unreceived(repo: Repository) -> tuple[list[Held], list[str]]:
             hint = _("Check its permissions, and close any program that has it open.")
             held.append(Held(repo.vault_path(path), Reason.UNWRITABLE, message, hint))
         else:
-            notices.append(describe_unapplied(repo.vault_path(path), unapplied))
-    return held, notices[:20]
+            notices.append((describe_unapplied(repo.vault_path(path), unapplied), waits_for_user(unapplied)))
+    return held, dict(notices[:20])

@@ -52,7 +52,7 @@ class SyncStatus(NamedTuple):
     remote: str = ""
     synced_at: float | None = None
     retry_at: float | None = None
-    unasked: list[str] = []  # noqa: RUF012 (the notices about files that stay here until the user decides)
+    unasked: list[str] = []  # noqa: RUF012 (the notices about files that do not sync until the user acts)
     review: str = ""  # the address of the pull request that waits, or else the name of its branch
 
     @property
@@ -134,11 +134,18 @@ def _about_side_branch(repo: Repository, upstream: Upstream) -> str:
 
 
 def _with_state(
-    status: SyncStatus, problem: Problem | None, alone: str, *, in_review: str = "", side_branch: str = ""
+    status: SyncStatus,
+    problem: Problem | None,
+    alone: str,
+    *,
+    in_review: str = "",
+    side_branch: str = "",
+    lacks_changes: bool = False,
 ) -> SyncStatus:
     """Return `status` with its state and message.
 
-    The texts are for a vault with no remote, with a request that waits, and on a side branch that is behind.
+    The texts are for a vault with no remote, with a request that waits, and on a side branch that is behind. With
+    `lacks_changes`, a pulled change is not in the folder.
     """
     waiting, hint = _about_waiting_changes(status), ""
     if problem and problem.kind is not ProblemKind.OFFLINE:
@@ -156,6 +163,9 @@ def _with_state(
         state, message = State.PENDING, side_branch
     elif in_review:
         state, message = State.REVIEW, in_review
+    elif lacks_changes:
+        message = _("Some changes have not arrived here. The rest is in sync with {url}.").format(url=status.remote)
+        state = State.SYNCED
     elif status.unasked:
         message = _("Some files stay on this machine. The rest is in sync with {url}.").format(url=status.remote)
         state = State.SYNCED
@@ -181,6 +191,7 @@ def status_of(
     contact, names = read_contact(repo.vault, upstream), set(map(repo.vault_path, uncommitted))
     (held, saved), (unwritable, unarrived) = read_waiting(repo.vault), unreceived(repo)
     notices = notices or saved
+    stuck = [notice for notice, waits_for_user in unarrived.items() if waits_for_user]
     status = SyncStatus(
         State.PENDING,
         *(repo.ahead_and_behind(upstream.tracking_ref) if upstream else (0, 0)),
@@ -188,11 +199,11 @@ def status_of(
         held=[file for file in held if problem or file.path in names] + unwritable + notices.held,
         message="",
         uncommitted=len(names),
-        notices=standing_warnings(repo) + unarrived + notices.lines,
+        notices=[*standing_warnings(repo), *unarrived, *notices.lines],
         remote=contact.remote,
         synced_at=contact.synced_at,
         retry_at=contact.retry_at,
-        unasked=notices.unasked,
+        unasked=stuck + notices.unasked,
     )
     alone = _("History is kept on this machine only.")
     if repo.prefix:
@@ -208,7 +219,7 @@ def status_of(
             status = status._replace(ahead=repo.count_commits("HEAD", *known), review=request.url or request.branch)
             in_review = _about_request(request, upstream)
     side_branch = _about_side_branch(repo, upstream) if upstream else ""
-    return _with_state(status, problem, alone, in_review=in_review, side_branch=side_branch)
+    return _with_state(status, problem, alone, in_review=in_review, side_branch=side_branch, lacks_changes=bool(stuck))
 
 
 def without_history(vault: Vault) -> SyncStatus:

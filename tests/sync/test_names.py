@@ -304,3 +304,13 @@ def test_a_name_with_decomposed_accents_is_one_note_with_one_history(request, de
     assert [version.note.name for version in versions(mac.vault, "Café/tea.md")] == ["tea", "thé"]
     okfkit("restore", "résumé", vault=mac.root)
     assert "One page." in mac.read("Cafe\u0301/résumé.md")
+
+
+def test_a_note_that_cannot_arrive_needs_doing(devices):
+    laptop, desk = devices.pair(NOTES)
+    laptop.write("git~1/plan.md", "A plan.\n")
+    laptop.git("-c", "core.protectNTFS=false", "add", "git~1")
+    laptop.git("commit", "--quiet", "--message", "Add a plan")
+    laptop.git("push", "--quiet")
+    assert "Some changes have not arrived here." in okfkit("sync", vault=desk.root).stdout
+    assert "git\\~1/plan.md has not arrived" in desk.read("meta/Health.md").partition("# State")[0]

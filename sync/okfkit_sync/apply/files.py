@@ -289,5 +289,10 @@ def write_file(
         os.chmod(file, mode | (mode & 0o444) >> 2 if wanted else mode & ~0o111)
 
 
+def waits_for_user(unapplied: Unapplied) -> bool:
+    """Return True if the change arrives only after the user has done something about it."""
+    return unapplied.why not in (_PRIVATE, _BUSY)
+
+
 def describe_unapplied(path: str, unapplied: Unapplied) -> str:
     return _("Another device's change to {path} has not arrived here. {why}").format(path=path, why=_(unapplied.why))
