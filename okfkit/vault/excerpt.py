@@ -10,7 +10,16 @@ from okfkit.base.folding import without_variants
 from okfkit.vault.description import may_be_left_behind, repeats
 from okfkit.vault.note import Note
 from okfkit.vault.parse.quick_text import SENTENCE_END, BlockKind, TextBlock, quick_blocks, sentences
-from okfkit.vault.topic import CONCLUSION, DECISION, RECOMMENDATIONS, STATUS, Topic, find_section, heading_name
+from okfkit.vault.topic import (
+    CONCLUSION,
+    DECISION,
+    RECOMMENDATIONS,
+    STATUS,
+    Topic,
+    find_section,
+    heading_name,
+    without_end_marks,
+)
 
 EXCERPT_CHARS = 600  # a topic with more text than this is never given whole
 _MARKDOWN_PER_CHAR = 8  # addresses and marks can make Markdown this much longer than its text
@@ -166,7 +175,7 @@ def _blocks(markdown: str) -> Iterator[TextBlock]:
         start = re.match(r"\s*#+ .*\n|", markdown)
         heading = start[0] if start else ""
         markdown = heading + re.sub(_FRONTMATTER, "", markdown[len(heading) :] + "\n")
-    return quick_blocks(markdown)
+    return quick_blocks(without_end_marks(markdown))
 
 
 def excerpt_of(source: ExcerptSource, topic: Topic, most_chars: int = EXCERPT_CHARS) -> Excerpt:
@@ -184,7 +193,7 @@ def excerpt_of(source: ExcerptSource, topic: Topic, most_chars: int = EXCERPT_CH
     description = "" if repeats(source.description, text) else " ".join(source.description[:most_chars].split())
     if not text and source.facts:
         text = "; ".join(block.text.removeprefix("- ") for block in quick_blocks(source.facts))
-    update = next(_lines(quick_blocks(source.update), topic.title), "") if source.update else ""
+    update = next(_lines(_blocks(source.update), topic.title), "") if source.update else ""
     is_whole = source.complete and length <= most_chars
     return Excerpt(
         description, text[: most_chars + _LAST_SENTENCE_CHARS], update, is_whole, bool(topic.recommendations)
@@ -212,7 +221,7 @@ def passages(note: Note, title: str, terms: Mapping[str, float]) -> Iterator[Pas
     """Yield the paragraphs, list items, rows and one-line commands of a redacted note that may have these terms."""
     heading, introduction = "", ""
     unsaid, advice = (heading_name(title), *map(str.casefold, CONCLUSION)), tuple(map(str.casefold, RECOMMENDATIONS))
-    for block in quick_blocks(_likely_sections(note, terms)):
+    for block in quick_blocks(without_end_marks(_likely_sections(note, terms))):
         if block.kind is BlockKind.HEADING:
             heading, introduction = "" if heading_name(block.text) in unsaid else block.text.rstrip(":："), ""
         elif block.kind is BlockKind.PARAGRAPH and block.text.endswith((":", "：")):

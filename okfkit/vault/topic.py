@@ -91,6 +91,11 @@ def end_mark(names: tuple[str, ...]) -> str:
     return f"<!-- end of {names[0]} -->"
 
 
+def without_end_marks(markdown: str) -> str:
+    """Return the text without the comments that end sections, which a redacted note still has."""
+    return markdown.replace(f"\n{end_mark(CONCLUSION)}", "\n").replace(f"\n{end_mark(RECOMMENDATIONS)}", "\n")
+
+
 @functools.lru_cache(maxsize=4096)
 def heading_name(text: str) -> str:
     """Return a heading's words in lower case, without its number, emoji, emphasis, tags or anchor."""
@@ -144,7 +149,7 @@ def rest_of_body(note: Note, *, keep_recommendations: bool = False) -> str:
     lines = note.body.split("\n")
     cuts = _conclusion_lines(note), None if keep_recommendations else _section_lines(note, RECOMMENDATIONS)
     dropped = {number for cut in cuts if cut for number in range(len(lines))[cut]}
-    return "\n".join(line for number, line in enumerate(lines) if number not in dropped)
+    return without_end_marks("\n".join(line for number, line in enumerate(lines) if number not in dropped))
 
 
 def digest_of(conclusion: str) -> str:

@@ -30,6 +30,7 @@ def told_of(vault, body):
             "How we release:\n\n- Tag it.\n- Run `make __all__`.",
             ["How we release:", "- Tag it.", "- Run `make __all__`."],
         ),
+        ("# Conclusion\n\n# Redis\n\nWait.\n\n<!-- end of Conclusion -->\n", ["Redis: Wait."]),
         ("![[banner.png]]\n\nWait.", ["Wait."]),
         ("```dataview\nLIST FROM #a\n```\n\nWait.", ["Wait."]),
         ("# Conclusion\n\n---\ntitle: Price\ntags:\n  - a\n---\n\nWait.", ["Wait."]),

@@ -28,7 +28,7 @@ from okfkit.vault.topic import Topic
 
 T = TypeVar("T")
 
-FORMAT = 9  # raise it whenever terms or impacts change
+FORMAT = 10  # raise it whenever terms or impacts change
 _MOST_CACHED_KB = 16_000  # terms are looked up all over the file, which SQLite would keep only 2 MB of
 
 _SCHEMA = f"""{postings.SCHEMA};
