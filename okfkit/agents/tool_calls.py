@@ -10,7 +10,7 @@ from okfkit.recall.text.prompt import error_line, named_files
 _PATH = ("file_path", "filePath", "notebook_path", "path")
 _NEW_TEXT = ("content", "new_string", "newString", "new_str", "new_source", "file_text")
 _PATCH = ("command", "patchText", "input", "patch")
-_OUTPUT = ("llmContent", "text_result_for_llm", "content", "text")
+_OUTPUT = ("llmContent", "text_result_for_llm", "content", "text", "stdout")
 _READERS = ("cat", "sed", "head", "tail", "nl", "bat", "Get-Content")  # Codex has no tool that reads a file
 
 
@@ -38,10 +38,14 @@ def with_outcome(call: ToolCall, output: str, failure: str | None) -> ToolCall:
     """Return a command's call with what its output shows. `failure` is as in the table of hosts."""
     if not call.command or call.error:
         return call
-    if failure is not None:
-        return call._replace(error=output) if failure and re.search(failure, output) else call
-    # The host gives no exit code, so an error line counts as a failure, except in a file that was only printed.
-    reads = [part for part in re.split(r"&&|[|;\n]", call.command) if part.strip().partition(" ")[0] in _READERS]
+    if failure and re.search(failure, output):
+        return call._replace(error=output)
+    last = re.split(r"&&|\|\||[;\n]", re.sub(r"(?<=[|\\])[ \t]*\n", " ", call.command).rstrip("; \t\n"))[-1]
+    if failure is not None and "|" not in last:
+        return call
+    # The host gives no exit code, or only that of a pipe's end, as in `make | tail`. So an error line counts as a
+    # failure, except in a file that was only printed.
+    reads = [part for part in last.split("|") if part.strip().partition(" ")[0] in _READERS]
     if files := [file for part in reads for file in named_files(part)]:
         return call._replace(read=files)
     return call._replace(error=output) if error_line(output) else call

@@ -10,7 +10,7 @@ from okfkit.agents import hook, session_state, turn_state
 from okfkit.agents.tool_calls import output_text, read_tool_call, with_outcome
 from okfkit.base.settings.write import set_setting
 from okfkit.hosts.install import install_host
-from okfkit.hosts.table import CODEX, COPILOT, CURSOR, GEMINI
+from okfkit.hosts.table import CLAUDE_CODE, CODEX, COPILOT, CURSOR, GEMINI
 from okfkit.recall.records import ToolCall
 from tests.support.dsh import checkout
 from tests.support.models import ModelServer, with_model
@@ -127,6 +127,11 @@ def test_a_patch_names_the_files_that_it_writes():
         (CODEX, "make", "KeyError: 'price'\n", True, ()),
         (CODEX, "make", "3 passed\n", False, ()),
         (CODEX, "cd . && sed -n '1,80p' logs/a.txt | head", "KeyError: 'price'\n", False, ["logs/a.txt"]),
+        (CODEX, "sed -i s/a/b/ shop/cart.py && pytest", "KeyError: 'price'\n", True, ()),
+        (CLAUDE_CODE, "pytest 2>&1 | tail -20", {"stdout": "KeyError: 'price'\n", "stderr": ""}, True, ()),
+        (CLAUDE_CODE, "pytest 2>&1 | tail -20", {"stdout": "3 passed\n", "stderr": ""}, False, ()),
+        (CLAUDE_CODE, "pytest || true", {"stdout": "KeyError: fine\n", "stderr": ""}, False, ()),
+        (CLAUDE_CODE, "cat logs/a.txt | head", {"stdout": "KeyError: 'price'\n"}, False, ["logs/a.txt"]),
     ],
 )
 def test_a_commands_output_shows_whether_it_failed(host, command, result, failed, read):
