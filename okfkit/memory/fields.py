@@ -1,10 +1,12 @@
 """Check the parts of a topic that a caller can set, and write them into a note's text."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from okfkit.base.errors import OkfError, nearest
+from okfkit.base.git.folder import find_checkout
 from okfkit.base.language import _
 from okfkit.base.projects import normalise_project
 from okfkit.base.settings.schema import Settings
@@ -22,7 +24,7 @@ from okfkit.memory.hidden import (
 from okfkit.memory.names import clean_tags
 from okfkit.recall.wrapper import without_recalled
 from okfkit.vault.cache import Cache
-from okfkit.vault.cue_paths import path_fault
+from okfkit.vault.cue_paths import ABSOLUTE, path_fault
 from okfkit.vault.description import may_be_left_behind, repeats
 from okfkit.vault.edit.keys import set_keys
 from okfkit.vault.edit.links import spell_target
@@ -146,10 +148,17 @@ def _dependencies(cache: Cache, caller: Caller, note: Note, names: Sequence[str]
     return list(dict.fromkeys(entries))
 
 
+def _leads_into_checkout(pattern: str) -> bool:
+    """Return True for a full path into a checkout on this machine. By its shape, it could be an anchored pattern."""
+    checkout = find_checkout(os.path.dirname(pattern)) if pattern.startswith("/") else None
+    return checkout is not None and checkout.top != os.path.dirname(checkout.top)
+
+
 def refuse_bad_paths(patterns: Sequence[str], note: Note) -> None:
     """Raise an error for a pattern that cannot match. One that `note` already has is left to the validator."""
     for pattern in patterns:
-        if pattern not in note.texts("paths") and (fault := path_fault(pattern)):
+        fault = ABSOLUTE if _leads_into_checkout(pattern) else path_fault(pattern)
+        if fault and pattern not in note.texts("paths"):
             raise OkfError(_("The path `{pattern}` would match no file.").format(pattern=pattern[:200]), _(fault))
 
 

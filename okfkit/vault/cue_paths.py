@@ -5,11 +5,10 @@ import re
 from okfkit.base.language import N_
 from okfkit.base.patterns import pattern_regex
 
+ABSOLUTE = N_("It is an absolute path. Write it from the checkout's root, as in `src/app.py`.")
 # A leading `/` alone only anchors a pattern at the checkout's root, so it is not taken for an absolute path.
 _FAULTS = {
-    r"^(~|\$HOME|[A-Za-z]:)[/\\]|^/(home|Users|root)/.|^//|^file:": N_(
-        "It is an absolute path. Write it from the checkout's root, as in `src/app.py`."
-    ),
+    r"^(~|\$HOME|[A-Za-z]:)[/\\]|^/(home|Users|root)/.|^//|^file:": ABSOLUTE,
     r"\\[\w.]|\\\*[*.]": N_("It has a backslash. Separate folders with `/`, also on Windows."),
     r"(^|/)\.\.(/|$)|/\./|//|^[./]*$": N_("Write it from the checkout's root, without `..`, `.` or `//`."),
     r"\{[^{}]*,[^{}]*\}|,\s|,\*|[，、\n]": N_("It holds several patterns. Give each one as an item of its own."),

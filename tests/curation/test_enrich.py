@@ -174,6 +174,13 @@ def test_every_editor_keeps_paths_and_code(old_rule, vault, tool, capsys):
     assert "Paths: *.py, **/payments/*.py\nCode: `a: b`, `@retry`" in capsys.readouterr().out
 
 
+def test_a_full_path_into_a_checkout_is_refused_wherever_that_lies(old_rule, vault, tool):
+    with pytest.raises(OkfError, match="absolute path"):
+        library.save(vault=vault.root, id=RULE, paths=[f"{vault.root}/src/**/*.py"])
+    library.save(vault=vault.root, id=RULE, paths=["/src/**/*.py"])
+    assert tool("topic_open", slug=RULE)["paths"] == ["/src/**/*.py"]
+
+
 def test_distilling_writes_cues_and_leaves_out_a_bad_one(curated, server):
     by_model(curated, "Invoice numbers", "They restart each year.")
     observe(curated, "We cache prices for ten minutes.")
