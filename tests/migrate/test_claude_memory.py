@@ -51,6 +51,14 @@ def test_facts_get_their_project_titles_and_links_and_those_about_the_user_are_g
     assert before == {file: file.read_bytes() for file in folder.iterdir()}
 
 
+def test_the_index_describes_a_fact_that_has_no_description(vault, shop):
+    folder = remember(shop, "price_cache", CACHE)
+    write(folder, "release steps.md", "Push the tags.\n")
+    write(folder, "MEMORY.md", "- **[How to release](release%20steps.md)** — never on a Friday\n")
+    bring(vault, folder)
+    assert topics(vault)["how-to-release"].description == "never on a Friday"
+
+
 def test_a_repeat_brings_only_what_is_new_or_changed_and_keeps_an_edit(vault, shop):
     for name in ("kept", "changed", "both", "forgotten"):
         folder = remember(shop, name, f"First {name}.")

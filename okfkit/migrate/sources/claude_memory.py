@@ -6,6 +6,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterator
+from urllib.parse import unquote
 
 from okfkit.base.git.folder import find_checkout
 from okfkit.base.language import _
@@ -33,7 +34,7 @@ from okfkit.vault.root import Vault
 TOOL = "claude-code"
 INDEX = "MEMORY.md"
 _AUTHOR = f"process:{TOOL}"
-_INDEX_LINE = re.compile(r"(?m)^[ \t]*(?:[-*+] +)?\**\[(.+?)\]\((?:\./)?([^():\n]+\.md)\).*\n?")
+_INDEX_LINE = re.compile(r"(?m)^[ \t]*(?:[-*+] +)?\**\[(.+?)\]\(<?(?:\./)?([^():\n]+\.md)>?\)(.*)\n?")
 _ROWS_SEARCHED = 50  # of a transcript, for its directory
 
 
@@ -92,7 +93,8 @@ def _directory_of(folder: str) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-def _fact(document: Document, key: str, project: str, listed_as: str) -> Draft:
+def _fact(document: Document, key: str, project: str, listed_as: str = "", summary: str = "") -> Draft:
+    """Return the draft of a fact. `listed_as` and `summary` are the label and the rest of its line in the index."""
     note = document.note
     heading, name = title_heading(note), note.text("name")
     slug = re.sub("^(?:feedback|reference)[-_]", "", name or note.name)
@@ -107,7 +109,7 @@ def _fact(document: Document, key: str, project: str, listed_as: str) -> Draft:
         without_heading(note, heading if is_title else None),
         "" if kind == "user" else project,
         parse_instant(note.text("metadata", "modified")) or document.changed,
-        {"description": note.text("description").strip()},
+        {"description": note.text("description").strip() or re.sub(r"^[\s*]*[-–—:：]*", "", summary).strip()},
         names=(note.path, name),
         author=_AUTHOR,
     )
@@ -126,14 +128,14 @@ def read_memory(path: str, vault: Vault) -> SourceContents:
     directory = _directory_of(folder)
     project = place_of(vault, directory).project if directory else folder_id(os.path.dirname(folder))
     index = "".join(document.note.body for document in documents if document.note.path == INDEX)
-    listed_as = {file: label for label, file in _INDEX_LINE.findall(index)}
+    listed = {unquote(file): (label, summary) for label, file, summary in _INDEX_LINE.findall(index)}
     drafts: list[Draft] = []
     for document in documents:
         key = f"{TOOL}/{fingerprint_of(os.fsencode(folder))}/{document.note.path}"
         if document.note.path == INDEX:
             drafts += _facts_in_index(document, key, project)
         else:
-            drafts.append(_fact(document, key, project, listed_as.get(document.note.path, "")))
+            drafts.append(_fact(document, key, project, *listed.get(document.note.path, ())))
     unknown = _("Its directory was not found. To recall its facts, give them a project with `okfkit project`.")
     return SourceContents(
         TOOL,
