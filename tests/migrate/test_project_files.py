@@ -104,6 +104,14 @@ def test_decision_records_keep_their_dates_status_and_successors(vault, tmp_path
         assert f"created: {date}" in texts[name]
 
 
+def test_a_chinese_record_keeps_its_date_and_successor(vault, tmp_path):
+    text = "# {}\n\n日期：2022年5月1日\n\n## 状态\n\n{}\n\n## 决策\n\n就这样做。\n"
+    files = {"adr/0001-a.md": text.format("轮询", "已被 ADR-2 取代"), "adr/0002-b.md": text.format("队列", "已接受")}
+    assert not bring(vault, project(tmp_path / "shop", files)).remarks
+    assert topics(vault)["轮询"].superseded_by == "[[队列]]"
+    assert "created: 2022-05-01" in Path(vault.root, "topics/队列.md").read_text(encoding="utf-8")
+
+
 def test_a_date_whose_day_and_month_could_be_swapped_is_not_guessed(vault, tmp_path):
     shop = project(tmp_path / "shop", {"adr/0001-queue.md": record().replace("2024-03-01", "01/03/2024")})
     assert "01/03/2024" in bring(vault, shop).remarks[0].text

@@ -37,13 +37,13 @@ _NO_RECORD = re.compile(r"(?i)(?:readme|index|toc|contributing|(?:adr|madr|\d|[-
 _NUMBER = re.compile(r"(?i)(?:adr[-_ ]?)?(\d+)")
 _NUMBER_IN_TITLE = re.compile(r"(?i)^(?:\[?adr[-_ #]*\d+\]?\s*[-–—.:：]?|\d+(?:[.:：]|\s[-–—]))\s+")
 _FIELDS = {"status": STATUS, "date": ("date", "日期")}
-_DATE_FORMATS = ("%Y/%m/%d", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
+_DATE_FORMATS = ("%Y/%m/%d", "%Y年%m月%d日", "%Y 年 %m 月 %d 日", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
 _NEVER = "2999-12-31T00:00:00Z"  # a decision holds until another replaces it, and OKF has no word for never
 _ISO_DATE = r"\d{4}-\d\d-\d\d"
 _STILL_IN_FORCE = re.compile(r"(?i)\W*(?:amend|super[sc]edes|implemented|active)")
 _IN_PART = re.compile(r"(?i)(?:part(?:ial)?ly|in part)\W+super[sc]eded|super[sc]eded\W+(?:in part|part(?:ial)?ly)")
 _CLAUSE_END = re.compile(r"\n|[,;.] |[(→]")
-_REPLACED_BY = re.compile(r"(?i)(?:super[sc]eded|replaced)\W+by\b(.*)")
+_REPLACED_BY = re.compile(r"(?i)(?:(?:super[sc]eded|replaced)\W+by\b|被(?=.*(?:取代|替代)))(.*)")
 _REPLACES = re.compile(r"(?im)^\W*super[sc]edes\b(.*)")
 _SUCCESSION_LINE = re.compile(r"(?im)^\W*super[sc]ede[sd]\b.*")
 
