@@ -15,8 +15,8 @@ from okfkit.reports.attached import sync_attached
 from okfkit.reports.syncing import require_set_up, status_now, sync_now
 from okfkit.vault import hiding
 from okfkit.vault.lookup import matching_notes
-from okfkit.vault.root import Vault, nfc, path_within
-from okfkit.vault.spellings import Spellings
+from okfkit.vault.root import Vault, nfc
+from okfkit.vault.spellings import Spellings, path_within
 from okfkit_sync.api import syncing
 from okfkit_sync.api.conflicts import (
     Keep,

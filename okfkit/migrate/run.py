@@ -37,7 +37,8 @@ from okfkit.reports.health import refresh_meta
 from okfkit.reports.syncing import require_set_up
 from okfkit.vault.cache import Cache
 from okfkit.vault.note import id_of, revision_of
-from okfkit.vault.root import Vault, path_within
+from okfkit.vault.root import Vault
+from okfkit.vault.spellings import path_within
 from okfkit_sync.api import history
 from okfkit_sync.api.history import Repository, synced_repository, with_trailers
 from okfkit_sync.api.writing import TRASH, commit_edits, fast_forward, finish_interrupted, hook_alarms, make_commits

@@ -26,7 +26,8 @@ from okfkit.vault.generated import MARK, SHAREABLE, is_generated, meta_path, wri
 from okfkit.vault.note import RESERVED
 from okfkit.vault.parse.plain_text import with_link_labels
 from okfkit.vault.policy import full_project_names, is_recallable, is_retired, stale_from
-from okfkit.vault.root import Vault, path_within
+from okfkit.vault.root import Vault
+from okfkit.vault.spellings import path_within
 from okfkit_sync.api.conflicts import conflicts_among
 from okfkit_sync.api.history import find_repository
 from okfkit_sync.api.privacy import Scope

@@ -30,7 +30,8 @@ from okfkit.vault.lookup import find_note
 from okfkit.vault.note import Note
 from okfkit.vault.parse.frontmatter import block_after_blank_lines
 from okfkit.vault.parse.plain_text import BlockKind, first_sentence, paragraphs, says_enough, shorten, text_blocks
-from okfkit.vault.root import path_within, vault_name
+from okfkit.vault.root import vault_name
+from okfkit.vault.spellings import path_within
 from okfkit.vault.topic import CONCLUSION, RECOMMENDATIONS, TOPIC, read_topic
 
 MOST_CHARS = 200

@@ -15,7 +15,8 @@ from okfkit.recall.workspace import catch_up
 from okfkit.setup.init import Announce, clone_vault
 from okfkit.setup.vault_folder import checked_root
 from okfkit.vault.attached import Attachment, attachment_named, attachments, write_attachments
-from okfkit.vault.root import Vault, is_initialised, open_vault, path_within, vault_root
+from okfkit.vault.root import Vault, is_initialised, open_vault, vault_root
+from okfkit.vault.spellings import path_within
 
 
 def _check_name(name: str) -> None:

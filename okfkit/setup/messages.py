@@ -15,7 +15,8 @@ from okfkit.setup.repository import count_synced, first_push_notice, remote_url,
 from okfkit.setup.vault_folder import FileCount
 from okfkit.vault.cache import Cache
 from okfkit.vault.generated import meta_path
-from okfkit.vault.root import Vault, path_within
+from okfkit.vault.root import Vault
+from okfkit.vault.spellings import path_within
 from okfkit_sync.api.history import find_repository
 from okfkit_sync.api.status import some_of
 

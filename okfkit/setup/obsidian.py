@@ -17,8 +17,9 @@ from okfkit.setup.other_sync_tools import obsidian_folders
 from okfkit.setup.vault_folder import free_name
 from okfkit.vault.parse.limits import FRONTMATTER_CHARS
 from okfkit.vault.parse.reader import parse_note
-from okfkit.vault.root import Vault, enclosing_vault, path_within
+from okfkit.vault.root import Vault, enclosing_vault
 from okfkit.vault.scan import template_folders
+from okfkit.vault.spellings import path_within
 from okfkit.vault.topic import CONCLUSION, RECOMMENDATIONS, TOPIC
 from okfkit_sync.api.privacy import is_dot_path
 

@@ -13,7 +13,8 @@ from okfkit.base.settings.write import set_setting, unset_setting
 from okfkit.setup.other_sync_tools import find_sync_tools
 from okfkit.setup.probe import Remote, checked_url, create_on_github, look_at, look_on_github, names_repository
 from okfkit.setup.vault_folder import FileCount, count_files, joined_ignore_rules
-from okfkit.vault.root import Vault, path_within
+from okfkit.vault.root import Vault
+from okfkit.vault.spellings import path_within
 from okfkit_sync.api.files import swap_file
 from okfkit_sync.api.history import (
     Repository,

@@ -17,8 +17,9 @@ from okfkit.base.settings.files import FORMAT
 from okfkit.migrate.sources.find import is_old_bundle, old_bundle_advice
 from okfkit.vault.cache import Cache
 from okfkit.vault.generated import is_generated, meta_path
-from okfkit.vault.root import Vault, enclosing_vault, is_initialised, path_within, vault_name
+from okfkit.vault.root import Vault, enclosing_vault, is_initialised, vault_name
 from okfkit.vault.scan import GENERATED, Stamp, literal_pattern, scan, skip_rules, skip_test
+from okfkit.vault.spellings import path_within
 from okfkit.vault.topic import TOPIC
 from okfkit.vault.typed_paths import TypedPaths
 from okfkit_sync.api import privacy

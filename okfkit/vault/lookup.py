@@ -8,7 +8,8 @@ from okfkit.base.language import _
 from okfkit.vault.cache import Cache
 from okfkit.vault.cache.resolver import name_key
 from okfkit.vault.note import id_of
-from okfkit.vault.root import nfc, path_within
+from okfkit.vault.root import nfc
+from okfkit.vault.spellings import path_within
 
 
 def matching_notes(cache: Cache, name: str, visible: Callable[[str], bool] = bool) -> list[str]:

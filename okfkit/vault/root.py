@@ -70,13 +70,6 @@ class Vault(NamedTuple):
         return file
 
 
-def path_within(root: str, file: str) -> str | None:
-    """Return the vault path for a shell path, or None if it is outside `root`. The root's own path is empty."""
-    real = os.path.realpath(os.path.expanduser(file))
-    inside = real == root or real.startswith(os.path.join(root, ""))
-    return vault_name(real[len(root) :].replace(os.sep, "/").strip("/")) if inside else None
-
-
 def vault_root(folder: str | os.PathLike[str]) -> str:
     """Return the real path of `folder`, or raise an error if there is no such folder."""
     root = os.path.realpath(os.path.expanduser(folder))

@@ -7,6 +7,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
+from okfkit.base.identity import inode_of
 from okfkit.vault.root import nfc, vault_name
 
 
@@ -18,6 +19,15 @@ def twin_key(path: str) -> str:
 def is_in_folder(path: str, folder: str) -> bool:
     """Return True if `path` is in this folder or in a twin of it, as after a rename of `topics` to `Topics`."""
     return twin_key(path).startswith(twin_key(folder) + "/")
+
+
+def path_within(root: str, file: str) -> str | None:
+    """Return the vault path for a shell path, or None if it is outside `root`. The root's own path is empty."""
+    own, parts = root.rstrip(os.sep), os.path.realpath(os.path.expanduser(file)).split(os.sep)
+    depth = own.count(os.sep) + 1
+    top = os.sep.join(parts[:depth])
+    inside = top == own or (twin_key(top) == twin_key(own) and inode_of(top) == inode_of(own) != ())
+    return vault_name("/".join(parts[depth:])) if inside else None
 
 
 def by_twin_key(paths: Iterable[str]) -> defaultdict[str, list[str]]:
@@ -66,3 +76,10 @@ class Spellings:
             is_other = twins and name not in twins and os.path.lexists(self._file((*parts, name)))
             parts = (*parts, twins[0] if is_other else name)
         return "/".join(parts)
+
+    def twins_of(self, path: str) -> list[str]:
+        """Return every path on disk that is `path` or a twin of it."""
+        found: list[tuple[str, ...]] = [()]
+        for name in path.split("/"):
+            found = [(*parts, twin) for parts in found for twin in self._names_in(parts)[twin_key(name)]]
+        return ["/".join(parts) for parts in found]

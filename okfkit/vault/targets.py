@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from okfkit.base.errors import OkfError
 from okfkit.base.language import _
-from okfkit.vault.root import Vault, enclosing_vault, locate_vault, open_vault, path_within, vault_root
+from okfkit.vault.root import Vault, enclosing_vault, locate_vault, open_vault, vault_root
+from okfkit.vault.spellings import path_within
 
 
 def _bundle_around(file: str) -> str:

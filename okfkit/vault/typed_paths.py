@@ -8,8 +8,9 @@ from okfkit.base.errors import OkfError, nearest
 from okfkit.base.files import walk
 from okfkit.base.language import _
 from okfkit.base.patterns import path_matcher
-from okfkit.vault.root import nfc, path_within, vault_name
+from okfkit.vault.root import nfc, vault_name
 from okfkit.vault.scan import literal_pattern
+from okfkit.vault.spellings import path_within
 
 
 def _escaped(path: str) -> str:

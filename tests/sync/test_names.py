@@ -3,6 +3,7 @@
 Some tests need a folder that ignores case, and are skipped without one. See the `caseless` fixture.
 """
 
+import shutil
 import sys
 
 import pytest
@@ -14,6 +15,7 @@ from okfkit.memory.history import versions
 from okfkit.memory.move import move
 from okfkit.vault.cache import Cache
 from okfkit.vault.root import open_vault
+from okfkit.vault.spellings import path_within
 from okfkit_sync.locks import WatcherRunning, watcher_lock
 from okfkit_sync.status import read_status
 from tests.support.devices import Device
@@ -314,3 +316,43 @@ def test_a_note_that_cannot_arrive_needs_doing(devices):
     laptop.git("push", "--quiet")
     assert "Some changes have not arrived here." in okfkit("sync", vault=desk.root).stdout
     assert "git\\~1/plan.md has not arrived" in desk.read("meta/Health.md").partition("# State")[0]
+
+
+@pytest.mark.parametrize("is_older", [True, False])
+def test_topics_only_keeps_the_notes_of_another_folder_with_the_topics_folders_name(exact, devices, is_older):
+    laptop = devices.first(NOTES)
+    if is_older:
+        laptop.write("Topics/diary.md", "Private words.\n")
+    set_setting(laptop.vault.root, "sync.scope", "topics")
+    laptop.write("topics/chart.png", "\0")
+    settle(laptop)
+    laptop.write("Topics/diary.md", "Private words.\n")
+    settle(laptop)
+    assert devices.pushed() == {*NOTES, "topics/chart.png"}
+    shutil.rmtree(laptop.vault.file("topics"))
+    settle(laptop)
+    set_setting(laptop.vault.root, "sync.scope", "all")
+    settle(laptop)
+    assert devices.pushed() == set(NOTES)
+
+
+def test_topics_only_keeps_the_notes_that_a_folder_of_other_capitals_had_before(devices, pair):
+    mac = pair[1]
+    mac.write("Topics/diary.md", "Private words.\n")
+    set_setting(mac.vault.root, "sync.scope", "topics")
+    mac.write("Topics/money.md", topic_text("Money"))
+    settle(mac)
+    assert devices.pushed() == {*NOTES, "Topics/money.md"}
+
+
+def test_a_path_in_other_capitals_is_inside_the_vault(caseless):
+    (root := caseless / "Notes").mkdir()
+    assert path_within(str(root), str(caseless / "notes" / "a.md")) == "a.md"
+    assert path_within(str(root), str(caseless / "NOTES")) == ""
+    assert path_within(str(root), str(caseless / "notes2" / "a.md")) is None
+
+
+def test_a_path_in_other_capitals_is_another_folder_where_case_counts(exact, tmp_path):
+    for name in ("Notes", "notes"):
+        (tmp_path / name).mkdir()
+    assert path_within(str(tmp_path / "Notes"), str(tmp_path / "notes" / "a.md")) is None

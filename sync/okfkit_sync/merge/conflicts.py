@@ -12,9 +12,9 @@ from okfkit.base.git.run import decode, encode
 from okfkit.base.language import _
 from okfkit.vault.conflicts import SIGN, parse_copy, whole_name
 from okfkit.vault.redaction import redact_file
-from okfkit.vault.root import Vault, nfc, path_within
+from okfkit.vault.root import Vault, nfc
 from okfkit.vault.scan import Stamp, literal_pattern, scan, skip_test
-from okfkit.vault.spellings import twin_key
+from okfkit.vault.spellings import path_within, twin_key
 from okfkit_sync.apply.trash import TRASH
 from okfkit_sync.git.repository import Repository, find_repository
 from okfkit_sync.outcomes import Conflict

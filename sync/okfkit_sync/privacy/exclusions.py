@@ -9,7 +9,7 @@ from okfkit.base.settings.holds import ANY_NOTE, Hold, dropped_rules, is_within,
 from okfkit.base.settings.load import load_settings
 from okfkit.vault.conflicts import original_of
 from okfkit.vault.scan import literal_pattern
-from okfkit.vault.spellings import is_in_folder
+from okfkit.vault.spellings import Spellings, is_in_folder
 from okfkit_sync.privacy import markers
 from okfkit_sync.privacy.paths import IGNORE_FILE, matches
 
@@ -21,8 +21,15 @@ _BLANKET = "blanket"  # its patterns are plain paths
 _NESTED_IGNORE_FILE = ""
 
 
-def _is_outside_topics(path: str, folder: str) -> bool:
-    return not (is_in_folder(f"{path}/", folder) or is_within(path, (posixpath.dirname(SHARED_FILE), IGNORE_FILE)))
+def _with_new_twins(root: str, folder: str, known: dict[str, bool] | None) -> dict[str, bool]:
+    """Return, for each spelling of the topics folder's name that has been on disk, whether it syncs whole.
+
+    A new spelling does if it has taken that folder's place. One that is beside it, or was there before anything was
+    `known`, is another folder of the user's.
+    """
+    on_disk, judged = Spellings(root).twins_of(folder), (known or {}) | {folder: True}
+    is_renamed = known is not None and not any(map(judged.get, on_disk))
+    return dict.fromkeys(on_disk, is_renamed) | judged
 
 
 class Exclusions:
@@ -46,7 +53,10 @@ class Exclusions:
         own = {**layers["user"], **layers["vault"]}.get("notes.topics_folder")
         folder = own or chosen_folder or self.settings.notes.topics_folder
         self.topics_folder = folder if self.settings.sync.scope == "topics" else None
-        if chosen_folder and self.topics_folder is None:
+        self._twins: dict[str, bool] = record.get("topics_twins", {})
+        if self.topics_folder is not None:
+            self._twins = _with_new_twins(root, folder, self._twins if self._twins.get(folder) else None)
+        elif chosen_folder:
             self.holds.append(Hold(_TOPICS_ONLY, [chosen_folder], []))
         # When someone else's exclusion of everything ends, only the files that it held back go on waiting.
         blankets = self._pulled_blankets()
@@ -64,6 +74,7 @@ class Exclusions:
             "seen": self._seen | {source: self._rules[source] for source in _EXCLUDING},
             "lifted": [[hold.source, hold.patterns, hold.released] for hold in self.holds],
             "topics_folder": self.topics_folder,
+            "topics_twins": self._twins,
             "pulled": self._pulled,
             "under_blanket": self._under_blanket,
         }
@@ -93,7 +104,12 @@ class Exclusions:
 
     def only_as_topic(self, path: str) -> bool:
         """Return True if this file syncs only if it is a topic."""
-        return self.topics_folder is not None and _is_outside_topics(path, self.topics_folder)
+        return self.topics_folder is not None and self._is_outside_topics(path, self.topics_folder)
+
+    def _is_outside_topics(self, path: str, folder: str) -> bool:
+        if is_in_folder(f"{path}/", folder):
+            return is_within(path, [twin for twin, syncs in self._twins.items() if not syncs])
+        return not is_within(path, (posixpath.dirname(SHARED_FILE), IGNORE_FILE))
 
     def _pulled_blankets(self) -> list[str]:
         """Return the shared patterns that someone else added, and that exclude notes of any name."""
@@ -112,7 +128,7 @@ class Exclusions:
             note = original_of(path) or path
             return note in hold.patterns and not is_within(note, hold.released)
         if hold.source == _TOPICS_ONLY:
-            return _is_outside_topics(path, hold.patterns[0]) and not is_a_topic()
+            return self._is_outside_topics(path, hold.patterns[0]) and not is_a_topic()
         any_case = hold.source in _EXCLUDING  # git may tell letter case apart in its own rules
         now = self._rules.get(hold.source, ())
         return matches(hold.patterns, path, any_case=any_case) and not matches(now, path, any_case=any_case)
