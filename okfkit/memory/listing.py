@@ -48,6 +48,7 @@ class Shown(NamedTuple):
     stale: bool
     note: Note
     backlinks: list[Reference]
+    conflicted: bool
 
     @property
     def dependents(self) -> list[str]:
@@ -133,4 +134,4 @@ def show(cache: Cache, caller: Caller, name: str) -> Shown:
         Reference(id_of(edge.source), edge.via, edge.line) for edge in edges if edge.source in seen
     )
     with fresh_times(cache.vault) as times:
-        return Shown(*dated(cache, times, note, topic), note, list(backlinks))
+        return Shown(*dated(cache, times, note, topic), note, list(backlinks), cache.is_conflicted(note.path))

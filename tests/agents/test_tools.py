@@ -1,5 +1,6 @@
 import json
 import sqlite3
+from pathlib import Path
 
 import pytest
 
@@ -76,6 +77,18 @@ def test_opening_gives_the_other_sections_too_and_only_as_data(tool, vault):
     opened = tool("topic_open", slug="trick")
     assert "</topic-memory>" not in opened["conclusion"]
     assert "rest" not in opened
+
+
+def test_topic_open_says_that_a_topic_is_conflicted_and_shows_nothing_of_the_copy(tool, vault):
+    for title, conclusion in (("Lint", "Run ruff."), ("Lint rules", "Lines are short.")):
+        tool("topic_save", title=title, conclusion=conclusion, scope="global")
+    copy = Path(vault.file("topics/lint-rules (Conflicted copy laptop 202701020304).md"))
+    copy.write_text(topic_text("Lines are long."), encoding="utf-8")
+    opened = tool("topic_open", slug="lint-rules")
+    assert (opened["conflicted"], opened["conclusion"]) == (True, "Lines are short.")
+    assert "conflicted" not in tool("topic_open", slug="lint")
+    copy.unlink()
+    assert "conflicted" not in tool("topic_open", slug="lint-rules")
 
 
 def test_topic_save_alone_can_pin_confirm_merge_and_retire(tool, vault):

@@ -207,6 +207,7 @@ def topic_open(call: ToolContext, given: TopicOpenArguments) -> Result:
         "status": topic.status,
         "updatedAt": format_instant(shown.written_at),
         "stale": shown.stale,
+        "conflicted": shown.conflicted,
         "supersededBy": topic.superseded_by,
         "description": topic.description,
         "conclusion": topic.conclusion[:MAX_TEXT],

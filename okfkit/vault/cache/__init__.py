@@ -10,7 +10,8 @@ from okfkit.base.database import LONG_WAIT, CacheStore, damage, discard, transac
 from okfkit.base.errors import OkfError
 from okfkit.base.version import VERSION
 from okfkit.vault.cache.resolver import Resolution, Resolver, link_name, name_key
-from okfkit.vault.note import Link, Note, Via, unpack_note
+from okfkit.vault.conflicts import original_of
+from okfkit.vault.note import Link, Note, Via, id_of, unpack_note
 from okfkit.vault.root import Vault
 from okfkit.vault.scan import Rules, Stamp, is_note, scan, skip_rules, skip_test, stamp_of
 
@@ -232,6 +233,11 @@ class Cache(CacheStore):
     def revision(self, path: str) -> str | None:
         """Return the revision of the note at `path`, or None if there is no such note."""
         return entry.revision if (entry := self.entry(path)) else None
+
+    def is_conflicted(self, path: str) -> bool:
+        """Return True if a conflicted copy of this note exists."""
+        query = f"SELECT path FROM files WHERE path BETWEEN ?1 AND ?1 || char(0x10FFFF) AND {NOTE}"
+        return any(original_of(other) == path for (other,) in self.db.execute(query, [id_of(path)]))
 
     def note(self, path: str) -> Note | None:
         row = self.db.execute("SELECT packed FROM files JOIN notes USING (id) WHERE path = ?", [path]).fetchone()
