@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from okfkit.base.errors import OkfError
-from okfkit.base.language import N_, ngettext
+from okfkit.base.language import N_, ngettext, sentences
 from okfkit.base.progress import step
 from okfkit.vault.root import Vault
 from okfkit_sync.apply.changes import finish_change
@@ -209,10 +209,10 @@ def run_cycle(
 def describe_cycle(cycle: Cycle) -> list[str]:
     """Return the lines that say what the sync did, and where that leaves the vault."""
     saved, received, sent = len(cycle.committed), len(cycle.pulled), cycle.pushed
-    sentences = (
+    counts = (
         (saved, ngettext("Saved {count} file to history.", "Saved {count} files to history.", saved)),
         (received, ngettext("Received {count} file.", "Received {count} files.", received)),
         (sent, ngettext("Sent {count} change.", "Sent {count} changes.", sent)),
     )
-    done = " ".join(sentence.format(count=count) for count, sentence in sentences if count)
+    done = sentences(*(sentence.format(count=count) for count, sentence in counts if count))
     return [done, *describe(cycle.status)] if done else describe(cycle.status)
