@@ -167,7 +167,7 @@ def revision_of(content: bytes) -> str:
 
 def pack_note(note: Note) -> bytes:
     """Serialise a note for the cache. Of the standard formats, marshal is the fastest to load and import."""
-    links, headings = tuple(map(tuple, note.links)), tuple(map(tuple, note.headings))
+    links, headings = [(*link,) for link in note.links], [(*heading,) for heading in note.headings]
     plain: Any = (*note[:8], links, headings, note.code, note.problem and tuple(note.problem), *note[12:])
     return marshal.dumps(plain, 4)
 
