@@ -1,11 +1,11 @@
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from okfkit.vault.edit.keys import Uneditable, key_spans, key_text, put_key_text, remove_key, set_key, set_keys
 from okfkit.vault.edit.yaml import render_block
-from okfkit.vault.parse.frontmatter import read_frontmatter
+from okfkit.vault.parse.frontmatter import capitalised_keys, read_frontmatter
 
 NOTE = """---
 # about this note
@@ -77,9 +77,11 @@ def test_adding_and_removing_a_key_restores_every_byte(note, value):
 
 
 @given(st.dictionaries(texts, values, max_size=4))
+@example({"ALIASES": []})
 def test_a_new_block_reads_back_in_both_versions_of_yaml(keys):
     block = render_block(keys)
-    assert meta(block) == keys
+    known = capitalised_keys(keys)
+    assert meta(block) == {known.get(name, name): value for name, value in keys.items()}
     assert (yaml.safe_load(block.removesuffix("---\n")) or {}) == keys
 
 
