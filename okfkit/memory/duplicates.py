@@ -1,6 +1,7 @@
 """Decide when two topics say nearly the same. `save` applies the rule to a new topic, and `doctor` to all."""
 
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
@@ -46,17 +47,18 @@ _NUMBER = re.compile(
 class _Text:
     """Holds a text with its stems and whole words. The words are found on demand, because Chinese loads jieba.
 
-    With a `rest`, it stands for both texts together, and the rest is not tokenized again.
+    With a `rest`, it stands for both texts together, and the rest is not tokenized again. Words are interned,
+    since `doctor` holds those of every topic at once.
     """
 
     def __init__(self, text: str, rest: "_Text | None" = None) -> None:
         self.text, self._rest = text, rest
-        self.stems: frozenset[str] = frozenset(terms(text)).union(rest.stems if rest else ())
+        self.stems: frozenset[str] = frozenset(map(sys.intern, terms(text))).union(rest.stems if rest else ())
         self.is_ascii: bool = text.isascii() and (rest is None or rest.is_ascii)
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return frozenset(words(self.text)).union(self._rest.words if self._rest else ())
+        return frozenset(map(sys.intern, words(self.text))).union(self._rest.words if self._rest else ())
 
 
 class _Wording:
